@@ -1,0 +1,1 @@
+"""Every speed figure of jlsketch, beside its peers: `python -m bench --help`."""

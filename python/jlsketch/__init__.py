@@ -1,0 +1,73 @@
+"""Fast, reproducible Johnson-Lindenstrauss random projections."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from .maps import (
+    FJLT,
+    SRHT,
+    Achlioptas,
+    CountSketch,
+    Gaussian,
+    Projection,
+    Rademacher,
+    Rotation,
+    SparseJL,
+    from_spec,
+)
+from .tokens import hash_tokens
+
+# The tools import SciPy, which would triple the cost of `import jlsketch`: they load on first use.
+_TOOLS = {
+    "Artifact": "artifact",
+    "Index": "search",
+    "audit": "evaluation",
+    "audit_subspace": "linalg",
+    "lstsq": "linalg",
+    "monitor": "evaluation",
+    "plan": "planning",
+    "recall": "evaluation",
+    "svd": "linalg",
+    "tune": "evaluation",
+}
+
+if TYPE_CHECKING:
+    from .artifact import Artifact
+    from .evaluation import audit, monitor, recall, tune
+    from .linalg import audit_subspace, lstsq, svd
+    from .planning import plan
+    from .search import Index
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _TOOLS:
+            raise AttributeError(f"module 'jlsketch' has no attribute {name!r}")
+        return getattr(importlib.import_module(f".{_TOOLS[name]}", __name__), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_TOOLS})
+
+
+__all__ = [
+    "FJLT",
+    "SRHT",
+    "Achlioptas",
+    "Artifact",
+    "CountSketch",
+    "Gaussian",
+    "Index",
+    "Projection",
+    "Rademacher",
+    "Rotation",
+    "SparseJL",
+    "audit",
+    "audit_subspace",
+    "from_spec",
+    "hash_tokens",
+    "lstsq",
+    "monitor",
+    "plan",
+    "recall",
+    "svd",
+    "tune",
+]
