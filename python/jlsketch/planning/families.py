@@ -1,0 +1,121 @@
+"""Which bounds cover which maps, and the parameters that a plan chooses."""
+
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import Any
+
+from .. import maps
+from . import bounds
+from .bounds import Bound, Goal, Sketch
+
+FAMILIES: Mapping[str, Any] = {
+    name.lower(): getattr(maps, name)
+    for name in "Gaussian Rademacher Achlioptas SparseJL CountSketch SRHT FJLT Rotation".split()  # noqa: SIM905
+}
+
+# One entry in 16 keeps k within a small factor of a dense map's. With the map's own default of
+# sqrt(k) non-zeros only Chebyshev's bound would apply, and k would grow with the number of pairs.
+_ROWS_PER_NONZERO = 16
+# How far an FJLT row's variance may vary: this costs about a fifth more rows than a dense map.
+_FJLT_SPREAD = 0.05
+# Stands for an unknown width. No bound that is offered without the width gets worse beyond it.
+_WIDE = 2**30
+
+_CLOSED_FORMS = {
+    "sign_closed_form": bounds.sign_closed_form,
+    "achlioptas": bounds.achlioptas,
+    "textbook": bounds.textbook,
+}
+_SIGN = {"sign": bounds.sign, **_CLOSED_FORMS}
+# Ties go to the first listed, so Chernoff's bound is named where exact tails fall back on it.
+_FOR_VECTORS: Mapping[str, Mapping[str, Bound]] = {
+    "gaussian": {
+        "gaussian_chernoff": bounds.gaussian_chernoff,
+        "gaussian_exact": bounds.gaussian_exact,
+        **_CLOSED_FORMS,
+    },
+    "rademacher": _SIGN,
+    "achlioptas": _SIGN,
+    "sparsejl": {"sparse_block": bounds.sparse_block},
+    "srht": {"srht": bounds.srht, "srht_simple": bounds.srht_simple},
+    "fjlt": {"fjlt": bounds.fjlt},
+}
+_FOR_SUBSPACES: Mapping[str, Mapping[str, Bound]] = {
+    "gaussian": {"davidson_szarek": bounds.davidson_szarek},
+    "srht": {"srht_subspace": bounds.srht_subspace, "srht_tropp": bounds.srht_tropp},
+}
+_FOR_BOTH: Mapping[str, Mapping[str, Bound]] = {
+    "sparsejl": {"chebyshev": bounds.chebyshev},
+    "countsketch": {"chebyshev": bounds.chebyshev},
+    "srht": {"isometry": bounds.isometry, "chebyshev": bounds.chebyshev},
+    "rotation": {"isometry": bounds.isometry},
+}
+
+
+def construct(
+    family: str, n_features: int, n_components: int, seed: int, params: Mapping[str, Any]
+) -> maps.Projection:
+    shape = (n_features,) if family == "rotation" else (n_features, n_components)
+    p: maps.Projection = FAMILIES[family](*shape, seed=seed, **params)
+    return p
+
+
+class Candidates:
+    """The maps of one family that a plan chooses among, one for each number of components."""
+
+    def __init__(
+        self,
+        family: str,
+        n_features: int | None,
+        given: Mapping[str, Any],
+        goal: Goal,
+        k: int | None,
+    ) -> None:
+        if family not in FAMILIES:
+            raise ValueError(f"family must be one of {', '.join(FAMILIES)}, not {family!r}")
+        if n_features is None and family in ("fjlt", "rotation"):
+            raise ValueError(f"the bound for {family} depends on the width: pass n_features")
+        if family == "rotation" and k not in (None, n_features):
+            raise ValueError(f"a rotation keeps all {n_features} components, not {k}")
+        if family == "fjlt" and n_features is not None:
+            given = {"density": _fjlt_density(goal, n_features), **given}
+        self._family, self._n_features, self._given = family, n_features, given
+        # The map itself checks the parameters, and fills in their defaults.
+        self._params = self._resolve(k or given.get("nonzeros") or 1)
+
+    def _resolve(self, k: int) -> Mapping[str, Any]:
+        return construct(self._family, self._n_features or _WIDE, k, 0, self._given).params
+
+    def at(self, k: int) -> Sketch | None:
+        """The candidate with k components, if there is one."""
+        params = self._params
+        if self._family == "sparsejl" and "nonzeros" not in self._given:
+            params = {"nonzeros": max(1, k // _ROWS_PER_NONZERO)}
+        elif self._family == "srht":
+            try:
+                params = self._resolve(k)  # the default block grows with k
+            except ValueError:
+                return None
+            if k > params["block_size"]:
+                return None
+        return Sketch(self._n_features, k, params)
+
+    def bounds(self, subspace_dim: int | None) -> dict[str, Bound]:
+        """Every bound that covers these maps, by name."""
+        vectors = _FOR_VECTORS.get(self._family, {})
+        if self._family == "achlioptas" and self._params["density"] < Fraction(1, 3):
+            vectors = {"very_sparse": bounds.very_sparse}
+        found = dict(_FOR_BOTH.get(self._family, {}))
+        if subspace_dim in (None, 1):  # a line is kept as soon as one vector on it is
+            found |= vectors
+        if subspace_dim is not None:
+            found |= _FOR_SUBSPACES.get(self._family, {})
+            found |= {f"{name}_net": bounds.over_net(bound) for name, bound in vectors.items()}
+        return found
+
+
+def _fjlt_density(goal: Goal, n_features: int) -> Fraction:
+    if goal.rank > 1:
+        goal = goal.on_net(min(bounds.NET_RADII))
+    peak = bounds.fjlt_peak(goal, bounds.fjlt_width(n_features))
+    return Fraction(1, 1 + int(_FJLT_SPREAD / peak))
