@@ -1,0 +1,133 @@
+"""`recall`: how many of the true nearest neighbours a search through the map finds."""
+
+import math
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._results import Result
+from ..artifact import Array, Artifact, Rows, SearchSettings, as_artifact, number
+from ..maps import Projection
+from ..search.index import Searcher, for_metric, resolve, scan_of, searcher, stored_type
+from . import plots
+from .confidence import lower_bound
+from .truth import Truth
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Each band of margins, by its upper edge.
+MARGINS = {
+    "tied": 0.0,
+    "under 0.1%": 0.001,
+    "0.1% to 0.3%": 0.003,
+    "0.3% to 1%": 0.01,
+    "1% to 3%": 0.03,
+    "3% to 10%": 0.1,
+    "over 10%": math.inf,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Score(Result):
+    """Mean recall of some queries after and before reranking, each with its lower bound."""
+
+    n_queries: int
+    recall: float
+    lower_bound: float
+    before_rerank: float
+    before_rerank_lower_bound: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Recall(Score):
+    """Recall over all queries, by slice and by margin. Each bound alone holds with `confidence`.
+
+    A query's margin is (b - a) / (b + a), for its squared distances a and b to the last wanted
+    neighbour and the next: a distortion below it cannot change the set of neighbours.
+    """
+
+    top: int
+    candidates: int
+    metric: str
+    confidence: float
+    by_slice: Mapping[Hashable, Score]
+    by_margin: Mapping[str, Score]
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw recall by slice, or by margin if there are no slices, with Matplotlib."""
+        return plots.recall(self, ax or plots.new_axes())
+
+    def __repr__(self) -> str:
+        text = (
+            f"Recall@{self.top} from {self.candidates} candidates, {self.n_queries:,} queries: "
+            f"{self.recall:.4f}, at least {self.lower_bound:.4f} with "
+            f"{100 * self.confidence:.4g}% confidence; {self.before_rerank:.4f} before reranking."
+        )
+        if self.by_slice:
+            label, score = min(self.by_slice.items(), key=lambda item: item[1].lower_bound)
+            text += f" Lowest bound of a slice: {score.lower_bound:.4f}, for {label!r}."
+        return f"<{text}>"
+
+
+def recall(
+    X: Any,
+    queries: Any,
+    p: Projection | Artifact,
+    *,
+    top: int = 10,
+    candidates: int | None = None,
+    slices: Any = None,
+    metric: str | None = None,
+    confidence: float = 0.95,
+    seed: int = 0,
+) -> Recall:
+    """The recall of `Index(X, p).search(queries, top, candidates)` against exact search.
+
+    `queries` is a set of vectors, with a label in `slices` for each; or a number of rows to hold
+    out of X, chosen by `seed`, with a label for each row of X. A query equal to a row of X is not
+    its own neighbour, and a row as near as a true neighbour counts as one. `metric` defaults to
+    the artifact's, else to "euclidean".
+    """
+    alpha = 1 - number("confidence", confidence, below=1)
+    artifact = as_artifact(p, X)
+    settings = resolve(artifact, metric, top, candidates)
+    truth = Truth(for_metric(artifact, settings.metric), X, queries, settings, slices, seed)
+    search = search_through(artifact.map, truth.corpus, settings, stored_type(artifact))
+    return mark(truth, search, settings, alpha)
+
+
+def search_through(
+    p: Projection, corpus: Rows, settings: SearchSettings, dtype: str | None
+) -> Searcher:
+    cosine = settings.metric == "cosine"
+    return searcher(corpus, p, scan_of(corpus.project(p, dtype), cosine=cosine), cosine=cosine)
+
+
+def mark(truth: Truth, search: Searcher, settings: SearchSettings, alpha: float) -> Recall:
+    # Exact reranking keeps every true neighbour on the shortlist, so it need not be run.
+    shortlist = search.shortlist(truth.queries, settings.candidates + 1)
+    after = truth.recalls(shortlist, settings.candidates)
+    before = truth.recalls(shortlist, settings.top)
+
+    def score(chosen: Array | slice) -> Score:
+        count = len(after[chosen])
+        means = [float(part[chosen].mean()) if count else math.nan for part in (after, before)]
+        bounds = [lower_bound(mean, count, alpha) for mean in means]
+        return Score(count, means[0], bounds[0], means[1], bounds[1])
+
+    by_slice, slices = {}, truth.slices
+    if slices:
+        by_slice = {label: score(slices.codes == code) for code, label in enumerate(slices.labels)}
+    bands = np.searchsorted(list(MARGINS.values()), truth.margins)
+    return Recall(
+        **vars(score(slice(None))),
+        top=settings.top,
+        candidates=settings.candidates,
+        metric=settings.metric,
+        confidence=1 - alpha,
+        by_slice=by_slice,
+        by_margin={name: score(bands == b) for b, name in enumerate(MARGINS) if b in bands},
+    )

@@ -1,0 +1,61 @@
+"""What a random map competes with: exact search and PCA."""
+
+import numpy as np
+import scipy.linalg
+
+from ..artifact import Array, Matrix, Rows
+from ..search.distances import Anchors, narrowed, stored_like
+from ..search.index import Searcher, scan_of
+from ..search.scan import Scan
+
+PCA_ROWS = 2048
+COPIED_VALUES = 2**28
+
+
+def exact_search(rows: Rows, *, cosine: bool) -> Searcher:
+    """Brute force in its best form: on ready floats in memory, unless those would be too many."""
+    if rows.matrix.size <= COPIED_VALUES:
+        rows = Rows(rows.take())
+    scan = Scan(rows, cosine=cosine)
+    return Searcher(rows, lambda queries: stored_like(rows, queries.take()), scan, cosine)
+
+
+class PCA:
+    """The leading principal axes of a sample of rows.
+
+    They come from the rows' distances (classical scaling), so that neither the width nor
+    centring sparse rows costs anything.
+    """
+
+    def __init__(self, corpus: Rows, most: int, seed: int) -> None:
+        size = min(PCA_ROWS, max(256, 2**25 // corpus.row_size))
+        chosen = np.random.default_rng(seed).permutation(len(corpus))[:size]
+        sample = corpus.take(np.sort(chosen), np.float64)
+        n = sample.shape[0]
+        gram = -Anchors(sample).distances(sample, ~np.eye(n, dtype=bool)) / 2
+        np.fill_diagonal(gram, 0)
+        gram -= gram.mean(axis=0)
+        gram -= gram.mean(axis=1, keepdims=True)
+        variances, mixes = scipy.linalg.eigh(gram, subset_by_index=(max(0, n - most), n - 1))
+        real = variances > max(0, 1e-10 * variances[-1])
+        self._corpus = corpus
+        self._columns = np.unique(sample.indices) if corpus.sparse else None
+        axes = self._narrowed(sample).T @ (mixes[:, real] / np.sqrt(variances[real]))
+        self._axes = axes[:, ::-1].astype(corpus.dtype)
+
+    def search(self, k: int, dtype: str, *, cosine: bool) -> Searcher:
+        axes = np.zeros((len(self._axes), k), self._axes.dtype)  # zero past the sample's rank
+        axes[:, : self._axes.shape[1]] = self._axes[:, :k]
+
+        def reduce(rows: Rows) -> Array:
+            blocks = (stored_like(self._corpus, rows.take(span)) for span in rows.spans())
+            return np.concatenate([self._narrowed(block) @ axes for block in blocks])
+
+        reduced = reduce(self._corpus)
+        limit = np.finfo(dtype).max
+        # PCA shortens vectors unevenly, so its output is not normalised again for cosine.
+        scan = scan_of(reduced.clip(-limit, limit).astype(dtype), cosine=False)
+        return Searcher(self._corpus, reduce, scan, cosine)
+
+    def _narrowed(self, block: Matrix) -> Matrix:
+        return block if self._columns is None else narrowed(block, self._columns)

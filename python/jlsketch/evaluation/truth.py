@@ -1,0 +1,97 @@
+"""Queries with their exact neighbours, against which any number of shortlists are marked."""
+
+import dataclasses
+import numbers
+from typing import Any
+
+import numpy as np
+
+from ..artifact import Array, Artifact, SearchSettings, integer
+from ..search.distances import SAME_DIRECTION, listed_distances, stored_like
+from ..search.scan import exact_neighbours, query_blocks
+from .slices import as_slices
+
+TIE = 1e-7  # squared distances this close, relatively, are equal for all that rounding can tell
+
+
+class Truth:
+    """`queries` is a set of vectors, or a number of rows to hold out of X."""
+
+    def __init__(
+        self,
+        artifact: Artifact,
+        X: Any,
+        queries: Any,
+        settings: SearchSettings,
+        slices: Any,
+        seed: int,
+    ) -> None:
+        self.top, self.cosine = settings.top, settings.metric == "cosine"
+        self.rows = artifact.rows(X)
+        held_out = isinstance(queries, numbers.Number)
+        if held_out:
+            self._hold_out(integer("queries", queries), slices, seed)
+        else:
+            self.corpus, self.queries = self.rows, artifact.rows(queries, "queries")
+            self.slices = as_slices(slices, len(self.queries), "queries")
+        if not len(self.queries):
+            raise ValueError("there are no queries")
+        if len(self.corpus) <= self.top:
+            raise ValueError(f"top={self.top} needs more rows than that, not {len(self.corpus)}")
+        self.rows.require_finite()
+        self.queries.require_finite()
+
+        rows, squares = exact_neighbours(
+            self.corpus, self.queries, self.top + 2, cosine=self.cosine
+        )
+        self._zero = SAME_DIRECTION if self.corpus.normalize else 0
+        self._own_row = np.where((squares[:, 0] <= self._zero) & (not held_out), rows[:, 0], -2)
+        others = self._others(rows, self.top + 1)
+        rows, squares = np.take_along_axis(rows, others, 1), np.take_along_axis(squares, others, 1)
+        self._neighbours, self._last = rows[:, : self.top], squares[:, self.top - 1 : self.top]
+        ties = self._ties(squares, self._last)
+        self._nearer = ~ties[:, : self.top]  # the neighbours that no other row can stand in for
+        self._tied = ties[:, self.top]
+        last, runner_up = squares[:, self.top - 1], squares[:, self.top]
+        self.margins = np.divide(
+            np.abs(runner_up - last), runner_up + last, out=np.zeros(len(last)), where=~self._tied
+        )
+
+    def recalls(self, shortlist: Array, count: int) -> Array:
+        """Each query's share of its neighbours among the first `count` rows other than its own."""
+        count = min(count, shortlist.shape[1])
+        listed = np.take_along_axis(shortlist, self._others(shortlist, count), 1)
+        listed[listed == self._own_row[:, None]] = -1
+        apart = (len(self.corpus) + 1) * np.arange(len(listed))[:, None]  # one set for all queries
+        found = np.isin(self._neighbours + apart, listed + apart)
+        hits = found.sum(axis=1)
+        unsure = np.flatnonzero(self._tied & (hits < self.top))
+        for span in query_blocks(self.queries.select(unsure), self.corpus):
+            some = unsure[span]
+            batch = stored_like(self.corpus, self.queries.take(some, np.float64))
+            squares = listed_distances(
+                self.corpus, batch, listed[some], cosine=self.cosine, dtype=np.float64
+            )
+            stand_ins = (self._ties(squares, self._last[some]) & (listed[some] >= 0)).sum(axis=1)
+            nearer = self._nearer[some]
+            open_places = self.top - nearer.sum(axis=1)
+            hits[some] = (found[some] & nearer).sum(axis=1) + np.minimum(stand_ins, open_places)
+        return np.asarray(hits / self.top)
+
+    def _hold_out(self, count: int, slices: Any, seed: int) -> None:
+        n = len(self.rows)
+        if count >= n:
+            raise ValueError(f"cannot hold out {count} queries from {n} rows")
+        order = np.random.default_rng(seed).permutation(n)
+        self.queries, self.corpus = map(self.rows.select, (order[:count], np.sort(order[count:])))
+        labelled = as_slices(slices, n, "rows of X")
+        self.slices = labelled and dataclasses.replace(
+            labelled, codes=labelled.codes[order[:count]]
+        )
+
+    def _others(self, rows: Array, count: int) -> Array:
+        """The first `count` places in each list, with the query's own row moved to the end."""
+        return np.argsort(rows == self._own_row[:, None], kind="stable")[:, :count]
+
+    def _ties(self, squares: Array, last: Array) -> Array:
+        return np.asarray(np.abs(squares - last) <= TIE * last + self._zero)
