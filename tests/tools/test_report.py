@@ -59,7 +59,7 @@ def memo(tuning, tmp_path_factory):
 
 def test_the_memo_holds_the_figures(tuning, memo):
     assert tuning.best.map.spec in memo
-    assert f"≥ {tuning.choice.recall.lower_bound:.2%}" in memo
+    assert f"≥ {np.floor(1e4 * tuning.choice.recall.lower_bound) / 100:.2f}%" in memo
     assert f"{jl.plan(n_points=200, n_components=256).eps:.3g}" in memo
     limit = jl.monitor(tuning.best, np.resize(X, (1000, 512))).checks[0].limit
     assert f"&gt; {limit:.3g}" in memo

@@ -58,7 +58,8 @@ def test_references_and_stress(tuning):
     assert pca[0].recall.before_rerank == 1  # X has rank 12
     assert any(note.startswith("PCA meets") for note in tuning.notes)
     null_space = tuning.stress[-1]
-    assert (null_space.rms_distortion, null_space.alarm) == (pytest.approx(1), True)
+    assert null_space.rms_distortion == pytest.approx(1)
+    assert "RMS distortion" in null_space.alarms
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def histogram(audit: "Audit", ax: "Axes", reach: float | None = None) -> "Axes":
     style: dict[str, Any] = {"transform": ax.get_xaxis_transform(), "linestyles": "dashed"}
     ax.vlines(extremes, 0, 1, color=ORANGE, label="extreme pairs", **style)
     ax.set(xlim=edges[[0, -1]], xlabel="squared distance after / before", ylabel="% of pairs")
-    ax.legend(loc="upper right")
+    ax.legend(loc="upper right", framealpha=1)
     return ax
 
 

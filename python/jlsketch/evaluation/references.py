@@ -9,6 +9,7 @@ from ..search.index import Searcher, scan_of
 from ..search.scan import Scan
 
 PCA_ROWS = 2048
+AXES_VALUES = 2**26
 COPIED_VALUES = 2**28
 
 
@@ -31,16 +32,18 @@ class PCA:
         size = min(PCA_ROWS, max(256, 2**25 // corpus.row_size))
         chosen = np.random.default_rng(seed).permutation(len(corpus))[:size]
         sample = corpus.take(np.sort(chosen), np.float64)
-        n = sample.shape[0]
+        self._corpus, self._columns = corpus, None
+        if corpus.sparse:  # the axes are dense, so they get only as many features as fit
+            columns, counts = np.unique(sample.indices, return_counts=True)
+            self._columns = np.sort(columns[np.argsort(-counts)[: AXES_VALUES // most]])
+        sample, n = self._narrowed(sample), sample.shape[0]
         gram = -Anchors(sample).distances(sample, ~np.eye(n, dtype=bool)) / 2
         np.fill_diagonal(gram, 0)
         gram -= gram.mean(axis=0)
         gram -= gram.mean(axis=1, keepdims=True)
         variances, mixes = scipy.linalg.eigh(gram, subset_by_index=(max(0, n - most), n - 1))
         real = variances > max(0, 1e-10 * variances[-1])
-        self._corpus = corpus
-        self._columns = np.unique(sample.indices) if corpus.sparse else None
-        axes = self._narrowed(sample).T @ (mixes[:, real] / np.sqrt(variances[real]))
+        axes = sample.T @ (mixes[:, real] / np.sqrt(variances[real]))
         self._axes = axes[:, ::-1].astype(corpus.dtype)
 
     def search(self, k: int, dtype: str, *, cosine: bool) -> Searcher:

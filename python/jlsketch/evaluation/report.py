@@ -64,6 +64,13 @@ def _proof(p: Projection, n_points: int) -> Plan:
     return plan(n_points=n_points, family=p.family, **params)
 
 
+def _components_to_prove(audit: "Audit") -> int | None:
+    if audit.map is None or not 0 < audit.max_distortion < 1:
+        return None
+    goal: dict[str, Any] = {"n_points": audit.n_rows, "eps": audit.max_distortion}
+    return plan(family=audit.map.family, n_features=audit.n_features, **goal).n_components
+
+
 def _chart(draw: Callable[[Any], object]) -> str:
     """A data URL. The figure bypasses pyplot, so the caller's backend and figures are untouched."""
     figure = require("matplotlib.figure", "report").Figure(figsize=(8.6, 3))
@@ -86,11 +93,13 @@ def _write(template: str, path: FilePath, **values: Any) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals["proof"] = _proof
+    environment.globals.update(proof=_proof, components_to_prove=_components_to_prove)
     environment.filters.update(
         count=_formatted("{:,}".format),
         figure=_formatted("{:.3g}".format),
         percent=_formatted("{:.2%}".format),
+        percent_down=_formatted(lambda bound: f"{math.floor(1e4 * bound) / 1e4:.2%}"),
+        percent_up=_formatted(lambda bound: f"{math.ceil(1e4 * bound) / 1e4:.2%}"),
         duration=_formatted(lambda s: _in_units(1e6 * s, ["µs", "ms", "s"])),
         size=_formatted(lambda size: _in_units(size, ["B", "kB", "MB", "GB", "TB"])),
     )

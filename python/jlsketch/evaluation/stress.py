@@ -18,19 +18,19 @@ VECTORS = 128
 
 @dataclass(frozen=True, eq=False)
 class Stress(Result):
-    """The distortion among made-up vectors, and whether they break `monitor`'s limits."""
+    """The distortion among made-up vectors, and which of `monitor`'s limits they break."""
 
     name: str
     max_distortion: float
     rms_distortion: float
-    alarm: bool
+    alarms: tuple[str, ...]
 
 
 def stress(p: Projection, baseline: Baseline, seed: int) -> Iterator[Stress]:
     for name, vectors in _hard_vectors(p, np.random.default_rng(seed)):
         audit = audit_rows(Rows(as_matrix(vectors, name)), p)
-        alarm = not all(each.ok for each in check(p, baseline, audit.baseline))
-        yield Stress(name, audit.max_distortion, audit.rms_distortion, alarm)
+        alarms = tuple(each.name for each in check(p, baseline, audit.baseline) if not each.ok)
+        yield Stress(name, audit.max_distortion, audit.rms_distortion, alarms)
 
 
 def _hard_vectors(p: Projection, rng: np.random.Generator) -> Iterator[tuple[str, Matrix]]:
