@@ -27,6 +27,7 @@ FilePath: TypeAlias = str | os.PathLike[str]
 
 FORMAT = "jlsketch-artifact"
 VERSION = 1
+LARGEST_SQUARE = 1e290  # leaves room in float64 for the sums that distances take
 
 
 # Checks of single settings, shared with the tools.
@@ -161,14 +162,17 @@ class Artifact:
         width = map.n_features
         if isinstance(hashing, Mapping):
             hashing = {"n_features": width, **hashing}
+        names = None if feature_names is None else _names(feature_names, width)
+        if names is not None:
+            scale = _by_name(scale, names, "scale")
         vars(self).update(
             map=map,
-            feature_names=None if feature_names is None else _names(feature_names, width),
-            hashing=_record("hashing", Hashing, hashing),
+            feature_names=names,
+            hashing=record("hashing", Hashing, hashing),
             scale=None if scale is None else _scale(scale, width),
             normalize=_flag("normalize", normalize),
-            search=_record("search", SearchSettings, search),
-            baseline=_record("baseline", Baseline, baseline),
+            search=record("search", SearchSettings, search),
+            baseline=record("baseline", Baseline, baseline),
         )
         if self.hashing and self.hashing.n_features != width:
             raise ValueError(f"hashing gives {self.hashing.n_features} features, not {width}")
@@ -286,7 +290,7 @@ def as_artifact(p: Projection | Artifact, X: Any) -> Artifact:
     return Artifact(p, feature_names=names) if len(names or ()) == p.n_features else artifact
 
 
-def _record(name: str, kind: type, value: Any) -> Any:
+def record(name: str, kind: type, value: Any) -> Any:
     if value is None or isinstance(value, kind):
         return value
     if not isinstance(value, Mapping):
@@ -441,9 +445,9 @@ class Rows:
     def finite_norms(self, block: Matrix, rows: slice | Array) -> Array:
         """The squared norms of `block`, which came from `rows`. A bad row is refused by number."""
         norms = squared_norms(block)
-        if not (finite := np.isfinite(norms)).all():
+        if not (finite := norms < LARGEST_SQUARE).all():
             row = np.arange(self.matrix.shape[0])[self._in_matrix(rows)][np.argmin(finite)]
-            raise ValueError(f"row {row} of {self.name} holds NaN or infinity, or overflows")
+            raise ValueError(f"row {row} of {self.name} holds NaN, infinity or too large a value")
         return norms
 
     def require_finite(self) -> None:

@@ -87,6 +87,11 @@ def test_columns_are_matched_by_name():
         FULL.transform(frame.assign(age="old"))
 
 
+def test_a_series_of_scales_is_matched_by_name():
+    scale = pd.Series([1, 2, 3, 4], index=NAMES[::-1])
+    assert jl.Artifact(P, feature_names=NAMES, scale=scale).scale.tolist() == [4, 3, 2, 1]
+
+
 def test_hashes_documents():
     p, documents = jl.SparseJL(512, 16, seed=0), [["a", "b", "a"], [], ["c"]]
     artifact = jl.Artifact.from_dict(jl.Artifact(p, hashing={"seed": 3, "signed": False}).to_dict())

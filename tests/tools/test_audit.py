@@ -151,6 +151,7 @@ def test_memory_does_not_follow_the_rows_of_a_memmap(tmp_path):
         (np.ones((3, 24)), P, {}, "all 3 pairs are duplicates"),
         (normal(5), normal(4), {}, "5 rows, but Y has 4"),
         (normal(3) * [[1], [1], [np.inf]], P, {}, "row 2 of X"),
+        (normal(3) * 1e153, P, {}, "row 0 of X .* too large"),
         (normal(2), [[1], [np.nan]], {}, "row 1 of Y"),
         (normal(5), P, {"slices": [1, 2]}, "each of 5 rows"),
         (normal(5), P, {"max_pairs": 0}, "max_pairs"),

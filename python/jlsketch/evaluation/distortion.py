@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._results import Result
-from ..artifact import Array, Artifact, Baseline, FilePath, Rows, as_matrix, integer
+from ..artifact import Array, Artifact, Baseline, FilePath, Rows, as_matrix, number
 from ..maps import Projection
 from ..search.scan import exact_neighbours
 from . import plots, report
@@ -139,7 +139,7 @@ def audit_rows(
     max_pairs: int = MAX_PAIRS,
     seed: int = 0,
 ) -> Audit:
-    n, max_pairs = len(rows), integer("max_pairs", max_pairs, most=2**126)
+    n, max_pairs = len(rows), int(number("max_pairs", max_pairs))
     if n < 2:
         raise ValueError(f"an audit needs at least 2 rows, and {rows.name} has {n}")
     rows.require_finite()

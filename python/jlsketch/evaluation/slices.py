@@ -1,7 +1,7 @@
 """Labels that split rows or queries into groups."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,10 +20,11 @@ def as_slices(slices: Any, count: int, what: str) -> Slices | None:
     """Labels in sorted order. Missing ones, None or NaN, form the slice None."""
     if slices is None:
         return None
-    given = np.asarray(slices, dtype=object)
-    if given.shape != (count,):
-        raise ValueError(f"slices needs one label for each of {count} {what}, not {given.shape}")
-    values = [_label(value) for value in given]
+    if isinstance(slices, str | Mapping) or getattr(slices, "ndim", 1) != 1:
+        raise TypeError(f"slices must be a flat sequence with a label for each of the {what}")
+    values = [_label(value) for value in slices]
+    if len(values) != count:
+        raise ValueError(f"slices needs one label for each of {count} {what}, not {len(values)}")
     try:
         labels = sorted(set(values))
     except TypeError:

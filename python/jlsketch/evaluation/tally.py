@@ -101,7 +101,8 @@ class Tally:
             if self._bins is None:
                 self._bins = np.zeros(2 ** (32 - DROPPED_BITS), np.int64)
             while self._exact:
-                bits = self._exact.pop().astype(np.float32).view(np.uint32)
+                with np.errstate(over="ignore"):  # infinity has a bin too
+                    bits = self._exact.pop().astype(np.float32).view(np.uint32)
                 np.add.at(self._bins, np.right_shift(bits, DROPPED_BITS, dtype=np.intp), 1)
 
     def _rank(self, i: Array, j: Array, ratios: Array, distortions: Array, to_beat: float) -> None:

@@ -22,6 +22,7 @@ from ..artifact import (
     integer,
     number,
     one_of,
+    record,
 )
 from ..maps import FAMILIES, Gaussian, Projection
 from ..search.index import Searcher, for_metric
@@ -178,7 +179,7 @@ def _steps(X: Any, hashing: Any, scale: Any, normalize: bool) -> tuple[Any, Arti
         names, X = column_names(X), as_matrix(X, "X")
         width = X.shape[1]
     else:
-        width = (Hashing(**hashing) if isinstance(hashing, Mapping) else hashing).n_features
+        width = record("hashing", Hashing, hashing).n_features
     p = Gaussian(width, 1, seed=0)
     return X, Artifact(p, feature_names=names, hashing=hashing, scale=scale, normalize=normalize)
 
