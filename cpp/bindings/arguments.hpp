@@ -1,0 +1,86 @@
+// Python arguments as the core's types. Each function names the argument that it refuses.
+#pragma once
+
+#include <pybind11/numpy.h>
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "jlsketch/jlsketch.hpp"
+
+namespace jlsketch::bindings {
+
+namespace py = pybind11;
+
+std::string type_name(py::handle object);
+
+std::uint64_t whole_number(py::handle value, const char* name, std::uint64_t least = 0,
+                           std::uint64_t most = UINT64_MAX);
+std::optional<std::uint64_t> optional_number(py::handle value, const char* name);
+
+/// An axis from -ndim to ndim - 1, counted from the front.
+std::size_t axis_number(py::handle axis, py::ssize_t ndim);
+
+struct Element {
+  DType dtype;
+  bool byte_swapped;
+  bool complex;  ///< A pair of `dtype`.
+
+  /// As numpy.result_type(this, float32).
+  [[nodiscard]] py::dtype result_type() const;
+};
+
+Element element_of(const py::dtype& dtype, bool allow_complex = false);
+
+/// `out` if it is an array of just this type and shape, a new one if it is None.
+py::array result_array(py::handle out, const py::dtype& dtype, std::vector<py::ssize_t> shape);
+
+/// An array and its result, both seen as batches of vectors along `axis`.
+class Batches {
+ public:
+  Batches(const py::array& input, Element element, py::array& result, std::size_t axis);
+  Batches(const Batches&) = delete;
+  Batches& operator=(const Batches&) = delete;
+  ~Batches() = default;
+
+  DenseView x{};
+  OutputView y{};
+
+ private:
+  static constexpr std::size_t kMostAxes = 65;  // NumPy's 64, and the parts of complex numbers
+  std::array<Axis, kMostAxes> x_axes_;
+  std::array<Axis, kMostAxes> y_axes_;
+};
+
+/// (indptr, indices, values) as arrays that own the matrix.
+template <class T>
+py::tuple to_arrays(CsrMatrix<T> matrix) {
+  auto owned = std::make_unique<CsrMatrix<T>>(std::move(matrix));
+  const py::capsule owner(owned.get(), [](void* p) { delete static_cast<CsrMatrix<T>*>(p); });
+  const CsrMatrix<T>* kept = owned.release();
+  const auto wrap = [&](const auto& numbers) {
+    return py::array(static_cast<py::ssize_t>(numbers.size()), numbers.data(), owner);
+  };
+  return py::make_tuple(wrap(kept->indptr), wrap(kept->indices), wrap(kept->values));
+}
+
+/// Lets other Python threads run for the length of a scope, and Ctrl-C through to the core.
+class CoreCall {
+ public:
+  explicit CoreCall(py::handle threads, bool check_finite = true, std::size_t first_vector = 0);
+  CoreCall(const CoreCall&) = delete;
+  CoreCall& operator=(const CoreCall&) = delete;
+  ~CoreCall();
+
+  Options options;
+
+ private:
+  PyThreadState* state_;
+};
+
+void bind_maps(py::module_& module);
+void bind_tokens(py::module_& module);
+
+}  // namespace jlsketch::bindings

@@ -1,0 +1,248 @@
+#include "data/sparse.hpp"
+
+#include <array>
+#include <cstring>
+#include <numeric>
+
+#include "data/dense.hpp"
+#include "runtime/isa.hpp"
+#include "runtime/parallel.hpp"
+#include "runtime/scratch.hpp"
+
+namespace jlsketch {
+namespace {
+
+using Layout = SparseView::Layout;
+using Indices = std::array<uint64_t, kEntryChunk>;
+
+constexpr size_t kCheckpointEvery = 64 * kEntryChunk;
+
+template <class Stored>
+void widen(const ArrayView& array, Range range, uint64_t* out) {
+  for (size_t i = 0; i < range.size(); ++i) {
+    Stored index = 0;
+    std::memcpy(&index, array.data + (range.begin + i) * sizeof(Stored), sizeof(Stored));
+    out[i] = static_cast<uint64_t>(index);  // negative indices become huge
+  }
+}
+
+void read_indices(const ArrayView& array, Range range, uint64_t bound, const char* name,
+                  uint64_t* out) {
+  (array.dtype == DType::int32    ? widen<std::int32_t>
+   : array.dtype == DType::uint32 ? widen<uint32_t>
+                                  : widen<uint64_t>)(array, range, out);
+  uint64_t signs = 0;
+  for (size_t i = 0; i < range.size(); ++i) signs |= out[i] | (bound - 1 - out[i]);
+  if (static_cast<std::int64_t>(signs) >= 0) return;
+  for (size_t i = 0; i < range.size(); ++i) {
+    if (out[i] < bound) continue;
+    refuse("the sparse input's ", name, " is ", static_cast<std::int64_t>(out[i]), " at position ",
+           range.begin + i, ", out of the range [0, ", bound, ")");
+  }
+}
+
+/// The stored entries of some rows of CSR, or columns of CSC.
+Range stored_range(const SparseView& x, Range lines) {
+  Range stored;
+  read_indices(x.major, {lines.begin, lines.begin + 1}, x.values.size + 1, "indptr", &stored.begin);
+  read_indices(x.major, {lines.end, lines.end + 1}, x.values.size + 1, "indptr", &stored.end);
+  if (lines.begin == 0 && stored.begin != 0) {
+    refuse("the sparse input's indptr must start at 0, not ", stored.begin);
+  }
+  if (stored.end < stored.begin) {
+    refuse("the sparse input's indptr falls from ", stored.begin, " at position ", lines.begin,
+           " to ", stored.end, " at position ", lines.end);
+  }
+  return stored;
+}
+
+/// Walks along indptr, to name the row or column of each stored entry in turn.
+class LineWalker {
+ public:
+  LineWalker(const SparseView& x, Range lines, size_t first_stored)
+      : x_(x), unread_(lines), line_(lines.begin), reached_(first_stored) {}
+
+  void name_lines(Range stored, uint64_t* out) {
+    // Counting the lines that end before each entry needs no branch a line.
+    std::fill_n(out, stored.size(), 0);
+    uint64_t line = line_;
+    while (refill()) {
+      size_t at = next_;
+      for (; at < filled_ && ends_[at] < stored.end; ++at) ++out[ends_[at] - stored.begin];
+      line_ += at - std::exchange(next_, at);
+      if (at < filled_) break;
+    }
+    if (next_ == filled_) refuse("the sparse input's indptr changed during the call");
+    for (size_t i = 0; i < stored.size(); ++i) out[i] = line += out[i];
+  }
+
+  void check_rest() {
+    while (refill()) next_ = filled_;
+  }
+
+ private:
+  bool refill() {
+    if (next_ < filled_) return true;
+    if (unread_.size() == 0) return false;
+    const Range lines = unread_.piece(0, kEntryChunk);
+    read_indices(x_.major, {lines.begin + 1, lines.end + 1}, x_.values.size + 1, "indptr",
+                 ends_.data());
+    for (size_t i = 0; i < lines.size(); ++i) {
+      if (ends_[i] < reached_) {
+        refuse("the sparse input's indptr falls from ", reached_, " to ", ends_[i], " at position ",
+               lines.begin + i + 1);
+      }
+      reached_ = ends_[i];
+    }
+    unread_.begin = lines.end;
+    next_ = 0;
+    filled_ = lines.size();
+    return true;
+  }
+
+  const SparseView& x_;
+  Range unread_;
+  uint64_t line_;
+  uint64_t reached_;
+  Indices ends_{};
+  size_t next_ = 0;
+  size_t filled_ = 0;
+};
+
+/// Sorts stably by vector >> shift.
+template <class T>
+void sort_by_vector(std::span<const Entry<T>> entries, size_t vectors, unsigned shift,
+                    Entry<T>* sorted) {
+  const size_t buckets = (vectors >> shift) + 2;
+  const Scratch<size_t> starts(buckets);
+  std::fill_n(starts.data(), buckets, 0);
+  for (const Entry<T>& entry : entries) ++starts[(entry.vector >> shift) + 1];
+  std::partial_sum(starts.data(), starts.data() + buckets, starts.data());
+  for (const Entry<T>& entry : entries) sorted[starts[entry.vector >> shift]++] = entry;
+}
+
+/// Reads a band `slab` entries at a time, sorted as above.
+template <class T>
+void read_sorted(const SparseView& x, Range band, size_t slab, unsigned shift, EntrySink<T> sink) {
+  const Scratch<Entry<T>> stored(slab + kEntryChunk);
+  size_t count = 0;
+  const auto flush = [&] {
+    const std::span<Entry<T>> entries(stored.data(), std::exchange(count, 0));
+    if (x.layout == Layout::csr) return sink(entries);
+    const Scratch<Entry<T>> sorted(entries.size());
+    sort_by_vector<T>(entries, band.size(), shift, sorted.data());
+    sink({sorted.data(), entries.size()});
+  };
+  read_entries<T>(x, band, [&](std::span<Entry<T>> chunk) {
+    if (count > slab) flush();
+    std::ranges::copy(chunk, stored.data() + count);
+    count += chunk.size();
+  });
+  flush();
+}
+
+}  // namespace
+
+void check_sparse(const SparseView& x) {
+  for (const ArrayView& indices : {x.major, x.minor}) {
+    if (indices.dtype >= DType::boolean || size_of(indices.dtype) < 4) {
+      refuse("sparse indices must be 32-bit or 64-bit integers");
+    }
+  }
+  require_between("the number of sparse vectors", x.count, 0, uint64_t{1} << 62U);
+  const size_t pointers = (x.layout == Layout::csr ? x.count : x.width) + 1;
+  if (x.layout != Layout::coo && (x.major.size != pointers || pointers == 0)) {
+    refuse("the sparse input's indptr must have ", pointers, " elements, not ", x.major.size);
+  }
+  for (const size_t size : {x.minor.size, (x.layout == Layout::coo ? x.major : x.minor).size}) {
+    if (size != x.values.size) {
+      refuse("the sparse input has ", size, " indices for ", x.values.size, " values");
+    }
+  }
+}
+
+size_t band_length(const SparseView& x, size_t tile, size_t scans) {
+  constexpr size_t kLongest = size_t{1} << 30U;  // entries number their vectors in 32 bits
+  if (x.layout == Layout::csr) return tile;
+  return round_up(std::clamp<size_t>(ceil_div(x.count, scans), 1, kLongest), tile);
+}
+
+template <class T>
+void read_entries(const SparseView& x, Range band, EntrySink<T> sink) {
+  const Range lines = x.layout == Layout::csr ? band : Range{0, x.width};
+  const Range stored = x.layout == Layout::coo ? Range{0, x.values.size} : stored_range(x, lines);
+  LineWalker walker(x, lines, stored.begin);
+
+  Indices vectors;
+  Indices features;
+  std::array<T, kEntryChunk> numbers;
+  std::array<Entry<T>, kEntryChunk> entries;
+  size_t count = 0;
+  for (size_t piece = 0; piece * kEntryChunk < stored.size(); ++piece) {
+    const Range chunk = stored.piece(piece, kEntryChunk);
+    if (x.layout == Layout::csr) {
+      walker.name_lines(chunk, vectors.data());
+    } else {
+      read_indices(x.layout == Layout::coo ? x.major : x.minor, chunk, x.count, "index",
+                   vectors.data());
+    }
+    if (x.layout == Layout::csc) {
+      walker.name_lines(chunk, features.data());
+    } else {
+      read_indices(x.minor, chunk, x.width, "index", features.data());
+    }
+    kernels<T>().copy(slice(as_vector(x.values), {0, 1}, chunk), numbers.data(), 0, 1);
+
+    for (size_t i = 0; i < chunk.size(); ++i) {
+      const uint64_t vector = vectors[i] - band.begin;
+      entries[count] = {features[i], static_cast<uint32_t>(vector), numbers[i]};
+      count += vector < band.size() ? 1 : 0;
+      if (count == kEntryChunk) sink({entries.data(), std::exchange(count, 0)});
+    }
+    if ((piece + 1) * kEntryChunk % kCheckpointEvery == 0) checkpoint();
+  }
+  if (x.layout != Layout::coo) walker.check_rest();
+  if (count > 0) sink({entries.data(), count});
+}
+
+template <class T>
+void read_clustered(const SparseView& x, Range band, size_t slab, EntrySink<T> sink) {
+  const auto shift = static_cast<unsigned>(std::bit_width(band.size() / 1024));
+  read_sorted<T>(x, band, std::min(slab, x.values.size), shift, [&](std::span<Entry<T>> entries) {
+    for_each_aligned({0, entries.size()}, kEntryChunk,
+                     [&](Range chunk) { sink(entries.subspan(chunk.begin, chunk.size())); });
+  });
+}
+
+template <class T>
+void read_tiles(const SparseView& x, Range band, size_t tile,
+                Callback<Range, std::span<Entry<T>>> visit) {
+  size_t count = 0;
+  if (x.layout == Layout::csr) {
+    count = stored_range(x, band).size();
+  } else {
+    read_entries<T>(x, band, [&](std::span<Entry<T>> chunk) { count += chunk.size(); });
+  }
+  read_sorted<T>(x, band, count, 0, [&](std::span<Entry<T>> entries) {
+    for_each_aligned({0, band.size()}, tile, [&](Range part) {
+      if (part.begin > 0) checkpoint();
+      size_t taken = 0;
+      for (; taken < entries.size() && entries[taken].vector < part.end; ++taken) {
+        entries[taken].vector -= static_cast<uint32_t>(part.begin);
+      }
+      visit({band.begin + part.begin, band.begin + part.end}, entries.first(taken));
+      entries = entries.subspan(taken);
+    });
+  });
+}
+
+template void read_entries(const SparseView&, Range, EntrySink<float>);
+template void read_entries(const SparseView&, Range, EntrySink<double>);
+template void read_clustered(const SparseView&, Range, size_t, EntrySink<float>);
+template void read_clustered(const SparseView&, Range, size_t, EntrySink<double>);
+template void read_tiles(const SparseView&, Range, size_t,
+                         Callback<Range, std::span<Entry<float>>>);
+template void read_tiles(const SparseView&, Range, size_t,
+                         Callback<Range, std::span<Entry<double>>>);
+
+}  // namespace jlsketch

@@ -1,0 +1,49 @@
+// Reads sparse views as entries. Every index is copied and checked before it is used, so that no
+// array, even one that changes meanwhile, can lead outside memory.
+#pragma once
+
+#include <span>
+
+#include "common.hpp"
+#include "jlsketch/views.hpp"
+#include "kernels/kernels.hpp"
+
+namespace jlsketch {
+
+/// Entries come at most this many at a time.
+inline constexpr size_t kEntryChunk = 256;
+
+template <class T>
+using EntrySink = Callback<std::span<Entry<T>>>;
+
+/// Checks what needs no pass over the arrays: their types and lengths.
+void check_sparse(const SparseView& x);
+
+/// How many vectors one task reads: a multiple of `tile`. Each task on CSC or COO input scans all
+/// of it, so those layouts get only `scans` tasks.
+size_t band_length(const SparseView& x, size_t tile, size_t scans);
+
+/// The entries of a band of vectors, in storage order.
+template <class T>
+void read_entries(const SparseView& x, Range band, EntrySink<T> sink);
+
+/// The same, but rearranged `slab` entries at a time so that nearby vectors come together. Each
+/// vector's entries keep their order.
+template <class T>
+void read_clustered(const SparseView& x, Range band, size_t slab, EntrySink<T> sink);
+
+/// Calls visit(vectors, all their entries by vector) on each `tile` of the band. The entries count
+/// vectors from the start of the tile.
+template <class T>
+void read_tiles(const SparseView& x, Range band, size_t tile,
+                Callback<Range, std::span<Entry<T>>> visit);
+
+/// Takes the entries of `vector` off the front of entries that are sorted by vector.
+template <class T>
+std::span<Entry<T>> take_vector(std::span<Entry<T>>& entries, size_t vector) {
+  size_t count = 0;
+  while (count < entries.size() && entries[count].vector == vector) ++count;
+  return std::exchange(entries, entries.subspan(count)).first(count);
+}
+
+}  // namespace jlsketch

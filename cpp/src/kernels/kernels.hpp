@@ -1,0 +1,241 @@
+// What the SIMD kernels offer the rest of the core: plain arguments and a table of functions.
+// Strides count elements unless they say otherwise.
+#pragma once
+
+#include <array>
+#include <type_traits>
+
+#include "common.hpp"
+#include "jlsketch/views.hpp"
+
+namespace jlsketch {
+
+// Random numbers. docs/format.md defines every draw.
+
+/// Names one sequence of 32-bit words for each column.
+struct Stream {
+  uint64_t seed;
+  uint32_t tag;
+};
+
+/// Kernels generate many columns at a time, one in each lane.
+inline constexpr size_t kMostColumns = 320;
+using ColumnWords = std::array<uint32_t, kMostColumns>;
+
+struct Columns {
+  alignas(64) ColumnWords low{};
+  alignas(64) ColumnWords high{};
+  size_t count = 0;
+};
+
+/// Words 4g .. 4g + 3 of each column's sequence.
+struct WordGroup {
+  alignas(64) std::array<ColumnWords, 4> word;
+};
+
+/// `sequence` writes whole multiples of this many words.
+inline constexpr size_t kSequenceChunk = 64;
+
+// Walsh-Hadamard transforms.
+
+/// Transforms of up to this many bytes are done in the L1 cache by one kernel call.
+inline constexpr size_t kLeafBytes = 16 << 10;
+
+/// Stages first .. last - 1 on consecutive blocks of 2^last elements. Stage s replaces each pair
+/// (a, b) that lies 2^s apart with (a + b, a - b).
+template <class T>
+struct Butterflies {
+  const T* x;
+  T* y;  ///< May be x.
+  size_t length;
+  unsigned last;
+  unsigned first = 0;
+  size_t valid = length;                ///< x ends here. The rest counts as zeros of either sign.
+  const std::uint8_t* signs = nullptr;  ///< Bit i negates x[i].
+  T scale = 1;                          ///< Multiplies the result.
+  const std::byte* ahead = nullptr;     ///< Memory to fetch meanwhile.
+  size_t ahead_bytes = 0;
+};
+
+/// The same job on `length` elements from `at`, a multiple of 8.
+template <class T>
+static inline Butterflies<T> part_of(Butterflies<T> job, size_t at, size_t length) {
+  job.x += std::min(at, job.valid);
+  job.y += at;
+  job.valid = std::min(length, job.valid - std::min(at, job.valid));
+  job.length = length;
+  if (job.signs != nullptr) job.signs += at / 8;
+  return job;
+}
+
+/// Up to kMostStagesAcross stages across 2^stages rows, then a scale. y may be x.
+template <class T>
+struct RowButterflies {
+  const T* x;
+  ptrdiff_t x_stride;
+  T* y;
+  ptrdiff_t y_stride;
+  size_t width;
+  unsigned stages;
+  T scale = 1;
+};
+inline constexpr unsigned kMostStagesAcross = 3;
+
+// Dense matrices. A cell holds the unscaled weights from one input to 16 outputs, and a strip the
+// cells of consecutive inputs. Tiles are kDepth inputs deep: a multiple of 16, for transposing,
+// and of what one round of look-ups covers, and no power of two, whose strides collide in cache.
+
+inline constexpr size_t kCellWidth = 16;
+
+struct NormalCell {
+  static constexpr size_t kDepth = 240;
+  alignas(64) std::array<float, kCellWidth> weights;
+};
+
+struct SignCell {
+  static constexpr size_t kDepth = 240;
+  static constexpr size_t kInputsPerTable = 5;  // 2^5 signed sums
+  std::uint16_t minus;
+};
+
+struct TernaryCell {
+  static constexpr size_t kDepth = 288;
+  static constexpr size_t kInputsPerTable = 3;  // 3^3 signed sums
+  std::uint16_t nonzero;
+  std::uint16_t minus;
+};
+
+template <class Cell>
+concept SignedCell = !std::is_same_v<Cell, NormalCell>;
+
+template <class Cell>
+struct Strips {
+  Cell* cells;
+  size_t stride;
+};
+
+/// y = (x w + y) * scale, or without the old y. y's rows are padded to whole cells.
+template <class T>
+struct Product {
+  const T* x;
+  ptrdiff_t x_stride;
+  size_t rows;
+  size_t depth;
+  T* y;
+  ptrdiff_t y_stride;
+  size_t outputs;
+  bool accumulate;
+  T scale;
+};
+
+/// A sign matrix meets this many vectors at a time, transposed so that each fills a lane.
+template <class T>
+inline constexpr size_t kLookupVectors = 128 / sizeof(T);
+inline constexpr size_t kTablesPerCode = 6;
+template <class Cell>
+inline constexpr size_t kInputsPerCode = kTablesPerCode * Cell::kInputsPerTable;
+
+/// One stored value of a sparse batch. `vector` counts from the start of the band being read.
+template <class T>
+struct Entry {
+  uint64_t feature;
+  uint32_t vector;
+  T value;
+};
+
+// Sparse matrices.
+
+/// Non-zero i lies in row rows[i] of column sources[i] / 2, and is negative if sources[i] is odd.
+struct Links {
+  const uint32_t* sources;
+  const uint32_t* rows;
+  size_t count;
+};
+
+/// k rows cut into s blocks whose sizes differ by at most one, and the bits that pick a row in one.
+struct RowBlocks {
+  uint32_t count;
+  uint32_t short_size;
+  uint32_t long_count;
+  unsigned draw_bits;  ///< 16, 32 or 64
+};
+
+/// For each link, adds +-scale times line `column` of x to line `row` of y, or, when transposed,
+/// line `row` of x to line `column` of y.
+template <class T>
+struct Routing {
+  const T* x;
+  ptrdiff_t x_stride;
+  T* y;
+  ptrdiff_t y_stride;
+  size_t width;  ///< 1, or whole cache lines.
+  T scale;
+  bool transposed;
+};
+
+template <class Cell>
+struct CellKernels {
+  /// Generates `strips` of the given columns, padded to a multiple of 16 columns. Ternary weights
+  /// are non-zero with probability threshold / 2^31.
+  void (*generate)(Stream, uint32_t threshold, const Columns&, Range strips, Strips<Cell>);
+  /// Transposes the 16 x 16 weights in 16 cells.
+  void (*transpose)(const Cell* from, Cell* to);
+  /// For sign matrices: writes codes[round][output], the table entries that each output adds.
+  void (*encode)(Strips<const Cell>, size_t depth, size_t outputs, uint32_t* codes);
+};
+
+template <class T, class Cell>
+struct ProductKernels {
+  void (*multiply)(const Product<T>&, Strips<const Cell>);
+  /// For sign matrices: `multiply` on kLookupVectors vectors, with x and y transposed and x padded
+  /// with zeros to whole rounds.
+  void (*look_up)(const Product<T>&, const uint32_t* codes);
+  /// Adds each entry's value times the column that starts at cells[i] to its vector's row of y.
+  void (*add_columns)(const Entry<T>*, const Cell* const* cells, size_t count, size_t strip_stride,
+                      T* y, ptrdiff_t y_stride, size_t outputs);
+};
+
+/// One `Of<Cell>` for each kind of cell.
+template <template <class> class Of>
+struct PerCell : Of<NormalCell>, Of<SignCell>, Of<TernaryCell> {
+  template <class Cell>
+  [[nodiscard]] const Of<Cell>& of() const {
+    return *this;
+  }
+};
+
+template <class T>
+struct Kernels {
+  template <class Cell>
+  using Products = ProductKernels<T, Cell>;
+
+  /// Converts vectors that have no outer axes, at any strides on both sides.
+  void (*copy)(const DenseView&, T* y, ptrdiff_t vector_stride, ptrdiff_t entry_stride);
+  /// Whether every |x[i]| <= limit, which NaN is not.
+  bool (*within)(const T* x, size_t count, T limit);
+  /// y[i] = +-x[i] * scale. `signs` may be null.
+  void (*flip)(const T* x, T* y, size_t count, const std::uint8_t* signs, T scale);
+  /// y[i] = (y[i] +- x[picks[i]]) * scale, or with 0 for the old y[i]. `signs` may be null.
+  void (*sample)(const T* x, const uint32_t* picks, size_t count, const std::uint8_t* signs, T* y,
+                 bool accumulate, T scale);
+  void (*butterflies)(const Butterflies<T>&);  ///< Blocks of at most kLeafBytes.
+  void (*row_butterflies)(const RowButterflies<T>&);
+  void (*route)(const Routing<T>&, Links);
+  PerCell<Products> products;
+};
+
+struct KernelSet {
+  const char* isa;
+  void (*words)(Stream, const Columns&, uint32_t group, WordGroup&);
+  /// Words 4 * first_group onwards of one column's sequence.
+  void (*sequence)(Stream, uint64_t column, uint32_t first_group, size_t count, uint32_t* words);
+  /// The links of `blocks`, block by block, with 16 spare elements after each array. The range
+  /// starts on a whole word group.
+  void (*block_links)(Stream, const Columns&, const RowBlocks&, Range blocks, uint32_t* sources,
+                      uint32_t* rows);
+  PerCell<CellKernels> cells;
+  Kernels<float> float32;
+  Kernels<double> float64;
+};
+
+}  // namespace jlsketch

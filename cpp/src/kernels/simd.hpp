@@ -1,0 +1,244 @@
+// The vocabulary of the kernels, and the few intrinsics that xsimd lacks.
+//
+// Every kernel lives in namespace jlsketch::JLSKETCH_TARGET. Were a function shared between
+// instruction sets, the linker could keep its AVX-512 copy and crash older CPUs.
+#pragma once
+
+#include <array>
+#include <cstring>
+#include <utility>
+#include <xsimd/xsimd.hpp>
+
+#include "kernels/kernels.hpp"
+
+#ifdef __GNUC__
+#define JLSKETCH_INLINE inline __attribute__((always_inline))
+#define JLSKETCH_LAMBDA __attribute__((always_inline))
+#else
+#define JLSKETCH_INLINE __forceinline
+#define JLSKETCH_LAMBDA [[msvc::forceinline]]
+#endif
+
+#ifdef __has_builtin
+#if __has_builtin(__builtin_shufflevector)
+#define JLSKETCH_BUILTIN_SHUFFLE
+#endif
+#endif
+
+namespace jlsketch::JLSKETCH_TARGET {
+
+using Arch = JLSKETCH_ARCH;
+
+template <class T>
+using Vec = xsimd::batch<T, Arch>;
+using Words = Vec<uint32_t>;
+
+template <class T>
+inline constexpr size_t kLanes = Vec<T>::size;
+inline constexpr bool kAvx512 = sizeof(Words) == 64;
+inline constexpr size_t kRegisters = kAvx512 || XSIMD_WITH_NEON64 ? 32 : 16;
+inline constexpr bool kHasFma = sizeof(Words) > 16 || XSIMD_WITH_NEON64;
+
+template <class T>
+using UnsignedLike = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
+
+/// Calls step(0) .. step(N - 1) with constants, so that arrays of vectors stay in registers.
+template <size_t N, class Step>
+JLSKETCH_INLINE void unroll(const Step& step) {
+  [&]<size_t... I>(std::index_sequence<I...>) JLSKETCH_LAMBDA {
+    (step(std::integral_constant<size_t, I>{}), ...);
+  }(std::make_index_sequence<N>{});
+}
+
+template <class T>
+JLSKETCH_INLINE Vec<T> load(const T* from) {
+  return Vec<T>::load_unaligned(from);
+}
+
+template <class T>
+JLSKETCH_INLINE void store(T* to, Vec<T> v) {
+  v.store_unaligned(to);
+}
+
+/// Row `index` of a matrix whose stride may be negative.
+template <class T>
+JLSKETCH_INLINE T* row_of(T* first, size_t index, ptrdiff_t stride) {
+  return first + static_cast<ptrdiff_t>(index) * stride;
+}
+
+/// Asks for the line at `offset` bytes from `base`, which need not be part of any object.
+JLSKETCH_INLINE void prefetch(const void* base, ptrdiff_t offset = 0) {
+  const auto* line = reinterpret_cast<const char*>(  // NOLINT(performance-no-int-to-ptr)
+      reinterpret_cast<std::intptr_t>(base) + offset);
+#ifdef __GNUC__
+  __builtin_prefetch(line, 0, 2);
+#else
+  _mm_prefetch(line, _MM_HINT_T1);
+#endif
+}
+
+template <class Bits, size_t Lanes>
+struct LaneMasks {
+  alignas(64) Bits of[size_t{1} << Lanes][Lanes] = {};
+
+  constexpr LaneMasks() {
+    for (size_t bits = 0; bits < size_t{1} << Lanes; ++bits) {
+      for (size_t lane = 0; lane < Lanes; ++lane) of[bits][lane] = Bits{0} - (bits >> lane & 1U);
+    }
+  }
+};
+
+/// v in the lanes whose bit is set, and zero in the others.
+template <class T>
+JLSKETCH_INLINE Vec<T> keep(uint32_t bits, Vec<T> v) {
+  bits &= (1U << kLanes<T>)-1;
+  if constexpr (kAvx512) {
+    return xsimd::select(Vec<T>::batch_bool_type::from_mask(bits), v, Vec<T>(0));
+  } else {
+    static constexpr LaneMasks<UnsignedLike<T>, kLanes<T>> kMasks;
+    return v & xsimd::bitwise_cast<T>(load(&kMasks.of[bits][0]));
+  }
+}
+
+/// Negates the lanes whose bit is set.
+template <class T>
+JLSKETCH_INLINE Vec<T> negate(uint32_t bits, Vec<T> v) {
+  const Vec<T> sign(static_cast<T>(-0.0));
+  if constexpr (kAvx512) {
+    return xsimd::select(Vec<T>::batch_bool_type::from_mask(bits & ((1U << kLanes<T>)-1)), v ^ sign,
+                         v);
+  } else {
+    return v ^ keep(bits, sign);
+  }
+}
+
+/// One vector's worth of a bit string, from a multiple of the lane count.
+template <class T>
+JLSKETCH_INLINE uint32_t bits_at(const std::uint8_t* bits, size_t position) {
+  if constexpr (kLanes<T> == 16) {
+    std::uint16_t pair = 0;
+    std::memcpy(&pair, bits + position / 8, sizeof(pair));
+    return pair;
+  } else {
+    return uint32_t{bits[position / 8]} >> position % 8;
+  }
+}
+
+/// Lane i of the result is lane Pick::get(i, lanes) of a and b laid end to end.
+template <class Pick, class T>
+JLSKETCH_INLINE Vec<T> shuffle(Vec<T> a, Vec<T> b) {
+  return [&]<size_t... I>(std::index_sequence<I...>) JLSKETCH_LAMBDA -> Vec<T> {
+#ifdef JLSKETCH_BUILTIN_SHUFFLE
+    return __builtin_shufflevector(a.data, b.data, Pick::get(I, kLanes<T>)...);
+#else
+    // Not xsimd::shuffle, which in 14.1 takes some of these patterns for others.
+    using Index = UnsignedLike<T>;
+    constexpr xsimd::batch_constant<Index, Arch, Pick::get(I, kLanes<T>) % kLanes<T>...> kWithin;
+    constexpr xsimd::batch_bool_constant<T, Arch, (Pick::get(I, kLanes<T>) < kLanes<T>)...> kFromA;
+    return xsimd::select(kFromA, xsimd::swizzle(a, kWithin), xsimd::swizzle(b, kWithin));
+#endif
+  }(std::make_index_sequence<kLanes<T>>{});
+}
+
+/// Swaps the lanes of one vector that lie Distance apart.
+template <size_t Distance>
+struct Partner {
+  static constexpr size_t get(size_t lane, size_t /*lanes*/) { return lane ^ Distance; }
+};
+
+/// Picks from two vectors the low or the high half of every run of 2 * Size lanes.
+template <size_t Size, bool High>
+struct Halves {
+  static constexpr size_t get(size_t lane, size_t lanes) {
+    return ((lane & Size) != 0 ? lanes + lane - Size : lane) + (High ? Size : 0);
+  }
+};
+
+/// Swaps ever smaller off-diagonal squares. xsimd 14.1's own goes through memory on AVX-512.
+template <class T>
+JLSKETCH_INLINE void transpose_square(const T* from, ptrdiff_t from_stride, T* to,
+                                      ptrdiff_t to_stride) {
+  constexpr size_t kSize = kLanes<T>;
+  Vec<T> v[kSize];
+  unroll<kSize>([&](auto i) JLSKETCH_LAMBDA { v[i] = load(row_of(from, i, from_stride)); });
+  unroll<exponent_of(kSize)>([&](auto level) JLSKETCH_LAMBDA {
+    constexpr size_t kRun = kSize / 2 >> level;
+    unroll<kSize>([&](auto i) JLSKETCH_LAMBDA {
+      if constexpr ((i & kRun) == 0) {
+        const Vec<T> low = shuffle<Halves<kRun, false>>(v[i], v[i + kRun]);
+        v[i + kRun] = shuffle<Halves<kRun, true>>(v[i], v[i + kRun]);
+        v[i] = low;
+      }
+    });
+  });
+  unroll<kSize>([&](auto i) JLSKETCH_LAMBDA { store(row_of(to, i, to_stride), v[i]); });
+}
+
+struct WideProduct {
+  Words high;
+  Words low;
+};
+
+/// The 64-bit product of each lane with `factor`.
+JLSKETCH_INLINE WideProduct multiply_wide(Words a, uint32_t factor) {
+  const Words b(factor);
+#if XSIMD_WITH_NEON64
+  const uint32x4_t first = vreinterpretq_u32_u64(vmull_u32(vget_low_u32(a), vget_low_u32(b)));
+  const uint32x4_t second = vreinterpretq_u32_u64(vmull_high_u32(a, b));
+  return {vuzp2q_u32(first, second), vuzp1q_u32(first, second)};
+#elif XSIMD_WITH_AVX512F
+  const __m512i even = _mm512_mul_epu32(a, b);
+  const __m512i odd = _mm512_mul_epu32(_mm512_srli_epi64(a, 32), b);
+  return {_mm512_mask_shuffle_epi32(odd, 0x5555, even, _MM_PERM_CDAB),
+          _mm512_mask_shuffle_epi32(even, 0xAAAA, odd, _MM_PERM_CDAB)};
+#elif XSIMD_WITH_AVX2
+  const __m256 first = _mm256_castsi256_ps(_mm256_mul_epu32(_mm256_unpacklo_epi32(a, a), b));
+  const __m256 second = _mm256_castsi256_ps(_mm256_mul_epu32(_mm256_unpackhi_epi32(a, a), b));
+  return {_mm256_castps_si256(_mm256_shuffle_ps(first, second, 0xDD)),
+          _mm256_castps_si256(_mm256_shuffle_ps(first, second, 0x88))};
+#else
+  const __m128 first = _mm_castsi128_ps(_mm_mul_epu32(_mm_unpacklo_epi32(a, a), b));
+  const __m128 second = _mm_castsi128_ps(_mm_mul_epu32(_mm_unpackhi_epi32(a, a), b));
+  return {_mm_castps_si128(_mm_shuffle_ps(first, second, 0xDD)),
+          _mm_castps_si128(_mm_shuffle_ps(first, second, 0x88))};
+#endif
+}
+
+/// Loads one vector of T from as many floats.
+template <class T>
+JLSKETCH_INLINE Vec<T> load_floats(const float* from) {
+  if constexpr (std::is_same_v<T, float>) {
+    return load(from);
+  } else {
+#if XSIMD_WITH_NEON64
+    return vcvt_f64_f32(vld1_f32(from));
+#elif XSIMD_WITH_AVX512F
+    return _mm512_cvtps_pd(_mm256_loadu_ps(from));
+#elif XSIMD_WITH_AVX2
+    return _mm256_cvtps_pd(_mm_loadu_ps(from));
+#else
+    return _mm_cvtps_pd(_mm_castsi128_ps(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(from))));
+#endif
+  }
+}
+
+/// Loads one vector of floats from as many float16 values.
+JLSKETCH_INLINE Vec<float> load_halves(const std::uint16_t* from) {
+#if XSIMD_WITH_NEON64
+  return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from)));
+#elif XSIMD_WITH_AVX512F
+  return _mm512_cvtph_ps(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from)));
+#elif XSIMD_WITH_AVX2
+  return _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));
+#else
+  using Ints = Vec<std::int32_t>;
+  const Ints half = _mm_unpacklo_epi16(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(from)),
+                                       _mm_setzero_si128());
+  const Ints size = half & 0x7FFF;
+  const Ints normal = (size << 13) + xsimd::select(size < 0x7C00, Ints(112 << 23), Ints(224 << 23));
+  const Ints tiny = xsimd::bitwise_cast<std::int32_t>(xsimd::to_float(size) * 0x1p-24F);
+  return xsimd::bitwise_cast<float>(xsimd::select(size < 0x400, tiny, normal) | (half >> 15 << 31));
+#endif
+}
+
+}  // namespace jlsketch::JLSKETCH_TARGET

@@ -1,0 +1,48 @@
+#include "maps/column_map.hpp"
+
+#include "data/sparse.hpp"
+#include "runtime/parallel.hpp"
+
+namespace jlsketch {
+
+unsigned ColumnMap::threads_for(const SparseJob& job) const {
+  const double columns = static_cast<double>(job.x.values.size) * cycles_per_column();
+  const double results = static_cast<double>(job.x.count) * static_cast<double>(k) / 8;
+  return threads_worth(columns + results, job.threads);
+}
+
+void ColumnMap::apply_sparse(Direction direction, const SparseJob& job) const {
+  if (direction == Direction::adjoint) return Map::apply_sparse(direction, job);
+
+  constexpr size_t kScratchBytes = 16 << 20;
+  constexpr size_t kSortedEntries = 1 << 19;
+  constexpr size_t kCachedBytes = 8 << 20;
+  const SparseView& x = job.x;
+  const unsigned threads = threads_for(job);
+  expect_columns(x.values.size, threads);
+
+  with_result_type(job.y, [&]<class T>(T) {
+    const auto shape = [&](Range band) { return TileShape{band, {0, k}, Line::vector, padding()}; };
+    const size_t bytes = x.count * k * sizeof(T);
+    const size_t passes = is_direct<T>(job.y, shape({0, x.count}))
+                              ? 1
+                              : std::min<size_t>(ceil_div(bytes, kScratchBytes), 8);
+    const size_t tile = std::min(vectors_in<T>(64 << 10, k), ceil_div(x.count, threads));
+    // CSC and COO visit vectors in any order, which is slow once the result outgrows the cache.
+    const bool scattered = x.layout != SparseView::Layout::csr && bytes / passes > kCachedBytes;
+
+    parallel_pieces(x.count, band_length(x, tile, threads * passes), threads, [&](Range band) {
+      const Window<T> y(job.y, shape(band));
+      y.clear();
+      const auto add = [&](std::span<Entry<T>> entries) { add_columns(entries, job.start, y); };
+      if (scattered) {
+        read_clustered<T>(x, band, kSortedEntries / threads, add);
+      } else {
+        read_entries<T>(x, band, add);
+      }
+      job.deliver(y);
+    });
+  });
+}
+
+}  // namespace jlsketch

@@ -1,0 +1,53 @@
+// A map with a weight drawn for every position. Tiles of cells are generated straight into the
+// layout that the products read, so the matrix need never exist; a small one is kept.
+#pragma once
+
+#include "maps/column_map.hpp"
+#include "maps/tables.hpp"
+
+namespace jlsketch {
+
+template <class Cell>
+class DenseMap final : public ColumnMap {
+ public:
+  /// Ternary weights are non-zero with probability threshold / 2^31.
+  DenseMap(uint64_t n_features, uint64_t n_components, Stream stream, double scale,
+           uint32_t threshold = 0)
+      : ColumnMap(n_features, n_components, {.skips_inputs = kHasZeros, .sparse = kHasZeros}),
+        stream_(stream),
+        scale_(scale),
+        threshold_(threshold) {}
+
+  void apply(Direction direction, const DenseJob& job) const override;
+
+  void add_columns(std::span<Entry<float>> entries, uint64_t start,
+                   const Tile<float>& y) const override;
+  void add_columns(std::span<Entry<double>> entries, uint64_t start,
+                   const Tile<double>& y) const override;
+
+  [[nodiscard]] size_t padding() const override { return kCellWidth; }
+  [[nodiscard]] double cycles_per_column() const override { return static_cast<double>(k) / 2; }
+
+ protected:
+  void expect_columns(size_t count, unsigned threads) const override;
+
+ private:
+  static constexpr bool kHasZeros = std::is_same_v<Cell, TernaryCell>;
+
+  class Weights;
+
+  template <class T>
+  void add_typed_columns(std::span<Entry<T>> entries, uint64_t start, const Tile<T>& y) const;
+
+  Stream stream_;
+  double scale_;
+  uint32_t threshold_;
+  mutable Budget budget_;
+  mutable std::array<Table<Buffer>, 2> tables_;  // one a direction
+};
+
+extern template class DenseMap<NormalCell>;
+extern template class DenseMap<SignCell>;
+extern template class DenseMap<TernaryCell>;
+
+}  // namespace jlsketch

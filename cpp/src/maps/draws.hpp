@@ -1,0 +1,81 @@
+// Reads a stream's words in the forms that families use.
+#pragma once
+
+#include "runtime/isa.hpp"
+#include "runtime/scratch.hpp"
+
+#ifdef _MSC_VER
+#include <intrin.h>
+#endif
+
+namespace jlsketch {
+
+/// floor(a b / 2^64)
+inline uint64_t multiply_high(uint64_t a, uint64_t b) {
+#ifdef _MSC_VER
+  return __umulh(a, b);
+#else
+  __extension__ using Wide = unsigned __int128;
+  return static_cast<uint64_t>(Wide{a} * b >> 64U);
+#endif
+}
+
+inline void append_column(Columns& columns, uint64_t column) {
+  columns.low[columns.count] = static_cast<uint32_t>(column);
+  columns.high[columns.count++] = static_cast<uint32_t>(column >> 32U);
+}
+
+inline void set_columns(Columns& columns, Range range) {
+  for (size_t i = 0; i < range.size(); ++i) {
+    columns.low[i] = static_cast<uint32_t>(range.begin + i);
+    columns.high[i] = static_cast<uint32_t>((range.begin + i) >> 32U);
+  }
+  columns.count = range.size();
+}
+
+/// Room for a few strings of random signs. Drawing them costs so little beside a Hadamard
+/// transform that no map stores any.
+class SignStrings {
+ public:
+  SignStrings(size_t count, size_t bits)
+      : stride_(round_up(ceil_div(bits, 32), kSequenceChunk)), words_(count * stride_) {}
+
+  void draw(size_t index, Stream stream, uint64_t column, size_t bits) const {
+    kernel_set().sequence(stream, column, 0, ceil_div(bits, 32), &words_[index * stride_]);
+  }
+
+  const std::uint8_t* operator[](size_t index) const {
+    return reinterpret_cast<const std::uint8_t*>(&words_[index * stride_]);
+  }
+
+ private:
+  size_t stride_;
+  Scratch<uint32_t> words_;
+};
+
+/// The 64-bit numbers of one column's sequence, from a given word group on.
+class LongDraws {
+ public:
+  // NOLINTNEXTLINE(*-member-init): next() fills words_ before it reads them
+  LongDraws(Stream stream, uint64_t column, uint32_t group = 0)
+      : stream_(stream), column_(column), group_(group) {}
+
+  uint64_t next() {
+    if (used_ == kSequenceChunk) {
+      kernel_set().sequence(stream_, column_, group_, kSequenceChunk, words_.data());
+      group_ += kSequenceChunk / 4;
+      used_ = 0;
+    }
+    used_ += 2;
+    return words_[used_ - 2] | uint64_t{words_[used_ - 1]} << 32U;
+  }
+
+ private:
+  Stream stream_;
+  uint64_t column_;
+  uint32_t group_;
+  size_t used_ = kSequenceChunk;
+  std::array<uint32_t, kSequenceChunk> words_;
+};
+
+}  // namespace jlsketch

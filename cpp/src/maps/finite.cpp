@@ -1,0 +1,84 @@
+#include "maps/finite.hpp"
+
+#include "data/sparse.hpp"
+#include "runtime/parallel.hpp"
+
+namespace jlsketch {
+namespace {
+
+constexpr size_t kPiece = 8192;
+
+bool is_float(DType dtype) { return dtype > DType::boolean; }
+
+/// Calls visit(position, value) on the values of one vector.
+template <class Visit>
+void for_each_value(const DenseView& x, size_t vector, const Visit& visit) {
+  for_each_aligned({0, x.width()}, kPiece, [&](Range entries) {
+    const InputTile<double> tile(x, {{vector, vector + 1}, entries});
+    for (size_t i = 0; i < entries.size(); ++i) visit(entries.begin + i, tile.data[i]);
+  });
+}
+
+template <class Visit>
+void for_each_value(const SparseView& x, size_t vector, const Visit& visit) {
+  read_entries<double>(x, {vector, vector + 1}, [&](std::span<Entry<double>> entries) {
+    for (const Entry<double>& entry : entries) visit(entry.feature, entry.value);
+  });
+}
+
+}  // namespace
+
+template <class T>
+void inspect_input(const DenseView& x, T limit, unsigned threads, Watch& watch) {
+  if (!is_float(x.dtype) || x.width() == 0) return;
+  const size_t count = x.count();
+  const Line line = is_columnar(x) ? Line::entry : Line::vector;
+  const size_t length = std::min(kPiece, line == Line::entry ? count : x.width());
+  const size_t lines = 4 * kPiece / length;
+  const size_t vectors = line == Line::entry ? length : lines;
+  const size_t entries = line == Line::entry ? lines : length;
+  const size_t across = ceil_div(x.width(), entries);
+  const double cycles = static_cast<double>(count) * static_cast<double>(x.width()) / 4;
+  parallel_for(ceil_div(count, vectors) * across, threads_worth(cycles, threads), [&](size_t task) {
+    const InputTile<T> tile(x, {Range{0, count}.piece(task / across, vectors),
+                                Range{0, x.width()}.piece(task % across, entries), line});
+    watch.inspect<T>(tile, 0, limit);
+  });
+}
+
+template <class T>
+void inspect_input(const SparseView& x, T limit, unsigned /*threads*/, Watch& watch) {
+  Watch values;  // the usual answer needs no indices
+  inspect_input(as_vector(x.values), limit, 1, values);
+  if (values.first() == Watch::kNone) return;
+  for_each_aligned({0, x.count}, band_length(x, kPiece, 1), [&](Range band) {
+    read_entries<T>(x, band, [&](std::span<Entry<T>> entries) {
+      for (const Entry<T>& entry : entries) {
+        if (!(std::abs(entry.value) <= limit)) watch.report(band.begin + entry.vector);
+      }
+    });
+  });
+}
+
+template <class Input>
+void refuse_if_reported(const Watch& watch, const Input& x, DType result, const Options& options) {
+  if (watch.first() == Watch::kNone) return;
+  const size_t number = options.first_vector + watch.first();
+  for_each_value(x, watch.first(), [&](uint64_t position, double value) {
+    if (std::isfinite(value)) return;
+    refuse("vector ", number, " of the input contains ", std::isnan(value) ? "NaN" : "infinity",
+           ", at position ", position);
+  });
+  refuse("the result of vector ", number, " overflows ",
+         result == DType::float32 ? "float32; scale the input down, or give it as float64"
+                                  : "float64; scale the input down");
+}
+
+template void inspect_input(const DenseView&, float, unsigned, Watch&);
+template void inspect_input(const DenseView&, double, unsigned, Watch&);
+template void inspect_input(const SparseView&, float, unsigned, Watch&);
+template void inspect_input(const SparseView&, double, unsigned, Watch&);
+template void refuse_if_reported(const Watch&, const DenseView&, DType, const Options&);
+template void refuse_if_reported(const Watch&, const SparseView&, DType, const Options&);
+
+}  // namespace jlsketch
