@@ -112,7 +112,13 @@ def table(rows: Iterable[Race | Mean | Figure]) -> Iterator[str]:
                 cells = [row.job, *times, *_verdict(ratio, row.target)]
             case Mean():
                 ratio = statistics.geometric_mean(ratios[row.name])
-                cells = [f"**Geometric mean, {row.name}**", "", "", "", *_verdict(ratio, row.target)]
+                cells = [
+                    f"**Geometric mean, {row.name}**",
+                    "",
+                    "",
+                    "",
+                    *_verdict(ratio, row.target),
+                ]
             case Figure():
                 cells = [row.job, f"{_digits(row.value)} {row.unit}", "", "", "", _limit(row)]
         yield "| " + " | ".join(cells) + " |"

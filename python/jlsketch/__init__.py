@@ -3,6 +3,9 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from . import _threadpoolctl
+from ._runtime import get_cmake_dir, info
+from .hadamard import fwht, ifwht
 from .maps import (
     FJLT,
     SRHT,
@@ -16,6 +19,10 @@ from .maps import (
     from_spec,
 )
 from .tokens import hash_tokens
+
+# This also makes a bad JLSKETCH_ISA or JLSKETCH_NUM_THREADS fail here, not in the first call.
+__version__ = info()["version"]
+_threadpoolctl.connect()
 
 # The tools import SciPy, which would triple the cost of `import jlsketch`: they load on first use.
 _TOOLS = {
@@ -63,7 +70,11 @@ __all__ = [
     "audit",
     "audit_subspace",
     "from_spec",
+    "fwht",
+    "get_cmake_dir",
     "hash_tokens",
+    "ifwht",
+    "info",
     "lstsq",
     "monitor",
     "plan",
