@@ -18,6 +18,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import DTypeLike, NDArray
 
+from ._inputs import as_array
 from .maps import Projection, from_spec
 from .tokens import hash_tokens
 
@@ -503,14 +504,7 @@ def column_names(X: Any) -> list[str] | None:
 
 def as_matrix(X: Any, name: str) -> Matrix:
     """X as rows of numbers, without a copy where it already is. One vector is one row."""
-    if isinstance(X, np.ma.MaskedArray):
-        raise TypeError(f"{name} is a masked array: fill or drop its masked values")
-    matrix: Any = X if sp.issparse(X) else np.asarray(X)
-    if hasattr(X, "columns") and matrix.dtype == object:  # columns of mixed or nullable types
-        columns = {label: np.asarray(X[label]) for label in X.columns}
-        if others := [label for label, values in columns.items() if not _is_numeric(values.dtype)]:
-            raise TypeError(f"{name} has columns that are not numeric: {_some(others)}")
-        matrix = np.column_stack(list(columns.values()))
+    matrix: Any = X if sp.issparse(X) else as_array(X)
     if not _is_numeric(matrix.dtype):
         raise TypeError(f"{name} must hold real numbers of up to 64 bits, not {matrix.dtype}")
     if matrix.ndim not in (1, 2) or matrix.shape[-1] == 0:

@@ -83,7 +83,7 @@ def test_columns_are_matched_by_name():
         FULL.transform(frame.drop(columns="größe"))
     with pytest.raises(ValueError, match="repeats the columns 'age'"):
         FULL.transform(pd.concat([frame, frame["age"]], axis=1))
-    with pytest.raises(TypeError, match="not numeric: 'age'"):
+    with pytest.raises(TypeError, match="column 'age'"):
         FULL.transform(frame.assign(age="old"))
 
 

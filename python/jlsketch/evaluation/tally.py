@@ -89,8 +89,9 @@ class Tally:
             values, counts = np.concatenate(self._exact), np.ones(self.count, np.int8)
         else:
             used = np.flatnonzero(self._bins).astype(np.uint32)
-            edges = ((used + 1) << DROPPED_BITS).view(np.float32).astype(np.float64)
-            values = np.fmax(np.fmin(edges, self.max_ratio - 1), self.min_ratio - 1)
+            edges = ((used + 1) << DROPPED_BITS).view(np.float32)
+            edges[np.isnan(edges)] = np.inf  # the edge of infinity's bin
+            values = edges.astype(np.float64).clip(self.min_ratio - 1, self.max_ratio - 1)
             counts = self._bins[used]
         order = np.argsort(np.abs(values))
         return values[order], counts[order]

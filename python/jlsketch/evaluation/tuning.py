@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import numbers
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -143,7 +143,8 @@ def tune(
     if dimensions is None:  # one size past the storage limit shows what more would buy
         fitting = sum(not targets.storage_misses(bench.storage(k)) for k in sizes)
         sizes = sizes[-fitting - 1 :]
-    maps = [FAMILIES[f](rows.width, k, seed=s) for f in names for s in seeds for k in sizes]
+    makers: list[Callable[..., Projection]] = [FAMILIES[name] for name in names]
+    maps = [make(rows.width, k, seed=s) for make in makers for s in seeds for k in sizes]
     measured = [_try_map(bench, p, seed) for p in progress(maps, "maps")]
     lists = [measured[first : first + len(sizes)] for first in range(0, len(maps), len(sizes))]
     trials = [trial for each in lists for trial in _judged(each, targets)]
