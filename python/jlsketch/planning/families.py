@@ -1,17 +1,12 @@
 """Which bounds cover which maps, and the parameters that a plan chooses."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from fractions import Fraction
 from typing import Any
 
-from .. import maps
+from ..maps import FAMILIES, Projection
 from . import bounds
 from .bounds import Bound, Goal, Sketch
-
-FAMILIES: Mapping[str, Any] = {
-    name.lower(): getattr(maps, name)
-    for name in "Gaussian Rademacher Achlioptas SparseJL CountSketch SRHT FJLT Rotation".split()  # noqa: SIM905
-}
 
 # One entry in 16 keeps k within a small factor of a dense map's. With the map's own default of
 # sqrt(k) non-zeros only Chebyshev's bound would apply, and k would grow with the number of pairs.
@@ -54,10 +49,10 @@ _FOR_BOTH: Mapping[str, Mapping[str, Bound]] = {
 
 def construct(
     family: str, n_features: int, n_components: int, seed: int, params: Mapping[str, Any]
-) -> maps.Projection:
+) -> Projection:
     shape = (n_features,) if family == "rotation" else (n_features, n_components)
-    p: maps.Projection = FAMILIES[family](*shape, seed=seed, **params)
-    return p
+    constructor: Callable[..., Projection] = FAMILIES[family]
+    return constructor(*shape, seed=seed, **params)
 
 
 class Candidates:
@@ -94,9 +89,7 @@ class Candidates:
         elif self._family == "srht":
             try:
                 params = self._resolve(k)  # the default block grows with k
-            except ValueError:
-                return None
-            if k > params["block_size"]:
+            except ValueError:  # k does not fit in a block
                 return None
         return Sketch(self._n_features, k, params)
 
