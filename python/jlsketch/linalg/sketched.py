@@ -1,0 +1,66 @@
+"""Sketch-and-solve: the exact solution of a small problem stands in for that of a tall one."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from .._extras import require
+from ..maps import Projection
+from ..planning.numerics import first_true
+from .preconditioned import SKETCH_FAILED
+from .tall import Array, Matrix, column_norms, default_sketch, row_blocks, sketch_rows
+
+# With fewer rows to spare, a sparse sketch stops behaving like a Gaussian one.
+_SPARE_ROWS = 256
+_WITNESS_ROWS = 2048  # estimates a residual norm to about 2%
+
+
+def choose_sketch(m: int, n: int, tolerance: float, delta: float, seed: int) -> Projection | None:
+    """A sparse map of the size at which a Gaussian one would miss the tolerance with chance delta.
+
+    None if that would not even halve the rows.
+    """
+
+    def enough(spare: int) -> bool:
+        # (residual / least residual)**2 is 1 + n / spare times an F(n, spare) variable.
+        return bool(special.fdtrc(n, spare, tolerance * (2 + tolerance) * spare / n) <= delta)
+
+    k = n - 1 + first_true(enough, _SPARE_ROWS - 1, max(m, _SPARE_ROWS))
+    # An outlier that collides with a row of high leverage adds 1 / nonzeros**2 to the squared
+    # residual. Keep that well below the n / k that the tolerance allows for.
+    return default_sketch(m, k, seed, nonzeros=math.isqrt(5 * k // n)) if 2 * k <= m else None
+
+
+def solve_directly(A: Array, B: Array, rcond: float) -> tuple[Array, Array, int]:
+    """The solutions, their residual norms and A's rank, by LAPACK."""
+    X, _, rank, _ = np.linalg.lstsq(A, B, rcond=rcond)
+    return X, column_norms(B - A @ X), int(rank)
+
+
+def solve(A: Matrix, B: Array, p: Projection, rcond: float) -> tuple[Array, Array, int]:
+    return _solve_and_check(sketch_rows(p, A), sketch_rows(p, B), A, B, rcond)
+
+
+def solve_lazy(A: Any, B: Any, p: Projection, rcond: float) -> tuple[Array, Array, int]:
+    """Reads Dask arrays only once: an independent sketch stands in for them in the check."""
+    witness = default_sketch(p.n_features, _WITNESS_ROWS, p.seed ^ 1)
+    sketches = [q.transform(M.astype(np.float64), axis=0) for q in (p, witness) for M in (A, B)]
+    SA, SB, WA, WB = require("dask", "dask").compute(*sketches)
+    return _solve_and_check(SA, SB, WA, WB, rcond)
+
+
+def _solve_and_check(
+    SA: Array, SB: Array, A: Matrix, B: Array, rcond: float
+) -> tuple[Array, Array, int]:
+    X, sketched_norms, rank = solve_directly(SA, SB, rcond)
+    parts = [column_norms(B[rows] - block @ X) for rows, block in row_blocks(A)]
+    residual_norms = column_norms(np.array(parts))
+
+    # Fitting a sketch flatters it by a known factor. Far more than that means a bad sketch.
+    expected = sketched_norms * len(SA) / (len(SA) - rank)
+    rounding = 1e-10 * (column_norms(SB) + column_norms(SA) @ np.abs(X))
+    if np.any(residual_norms > 2 * expected + rounding):
+        raise np.linalg.LinAlgError(SKETCH_FAILED)
+    return X, residual_norms, rank

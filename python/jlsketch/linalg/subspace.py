@@ -1,0 +1,61 @@
+"""`audit_subspace`: how much a map distorts a whole column space."""
+
+import dataclasses
+import math
+from typing import Any
+
+import numpy as np
+
+from .._inputs import is_sparse
+from .._results import Result
+from ..maps import Projection
+from . import tall, triangles
+from .tall import Array, Matrix
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class SubspaceAudit(Result):
+    """The extremes of |p y|^2 / |y|^2 over every y in a column space of dimension `rank`."""
+
+    max_distortion: float
+    min_ratio: float
+    max_ratio: float
+    rank: int
+
+    @property
+    def condition_number(self) -> float:
+        """That of A once it is preconditioned by this sketch."""
+        return math.sqrt(self.max_ratio / self.min_ratio) if self.min_ratio else math.inf
+
+
+def audit_subspace(A: Any, p: Projection) -> SubspaceAudit:
+    """The worst distortion by `p` of any vector A @ x, for dense or sparse A.
+
+    Nothing is sampled, so the result certifies this map for this A, up to rounding.
+    """
+    A = tall.as_matrix(A)
+    tall.check_map(p, A)
+    sketch, R = tall.sketch_rows(p, A), _triangle(A)
+
+    # Columns in very different units span the same space as any others.
+    scales = tall.column_norms(R)
+    scales[scales == 0] = 1
+    _, s, Vt = np.linalg.svd(R / scales, full_matrices=False)
+    rank = int(np.count_nonzero(s > tall.default_rcond(A) * s[0]))
+    if rank == 0:
+        raise ValueError("A is all zeros, so it has no column space to audit")
+
+    ratios = np.linalg.svdvals((sketch / scales) @ (Vt[:rank].T / s[:rank])) ** 2
+    low, high = float(ratios[-1]) if len(ratios) == rank else 0.0, float(ratios[0])
+    return SubspaceAudit(max(1 - low, high - 1), low, high, rank)
+
+
+def _triangle(A: Matrix) -> Array:
+    """R of A = QR, holding one dense block of rows at a time."""
+    if is_sparse(A):
+        A = A.tocsr()
+        A = A[np.diff(A.indptr) > 0]  # empty rows add nothing
+    R = np.zeros((1, A.shape[1]))
+    for rows in tall.row_slices(A, tall.cached_rows(A, at_least=4 * A.shape[1])):
+        R = triangles.by_householder(np.vstack([R, tall.to_dense("A", A[rows])]))
+    return R

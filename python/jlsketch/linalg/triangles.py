@@ -1,0 +1,51 @@
+"""The triangle R of M = QR, for tall dense M, in a quick way and a sure way."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from .tall import Array
+
+
+class Triangle(NamedTuple):
+    R: Array
+    inverse: Array
+    squared_condition: float  # in the Frobenius norm, with M's columns scaled to length 1
+
+
+def by_cholesky(M: Array) -> Triangle | None:
+    """R from M's Gram matrix, if that leaves M @ inverse nearly orthonormal.
+
+    It is several times faster than Householder's method, but squares the condition number.
+    """
+    limits = np.finfo(M.dtype)
+    with np.errstate(all="ignore"):
+        gram = (M.T @ M).astype(np.float64, copy=False)
+        squares = gram.diagonal()
+        if not np.all((squares > limits.tiny / limits.eps) & np.isfinite(squares)):
+            return None
+        try:
+            R = np.linalg.cholesky(gram, upper=True)
+        except np.linalg.LinAlgError:
+            return None
+        inverse = invert(R)
+        found = Triangle(R, inverse, float(squares @ np.einsum("ij,ij->i", inverse, inverse)))
+    return found if found.squared_condition < 0.01 / float(limits.eps) else None
+
+
+def by_householder(M: Array) -> Array:
+    """R, with min(M.shape) rows."""
+    # geqrt factors its panels recursively, which on tall matrices is 2-3x faster than geqrf.
+    geqrt = lapack.sgeqrt if M.dtype == np.float32 else lapack.dgeqrt
+    packed: Array = geqrt(min(64, *M.shape), M)[0]
+    return np.triu(packed[: min(M.shape)])
+
+
+def invert(R: Array) -> Array:
+    """The inverse of a triangle, or infinities if it is singular."""
+    # SciPy's trtri needs less work, but wakes a second BLAS whose threads then spin on our cores.
+    try:
+        return np.linalg.inv(R)
+    except np.linalg.LinAlgError:
+        return np.full_like(R, np.inf)

@@ -1,0 +1,235 @@
+import json
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import io, linalg, sparse, stats
+
+import jlsketch as jl
+from jlsketch.linalg import preconditioned
+
+METHODS = ["precondition", "solve"]
+norm = np.linalg.norm
+
+
+def noisy_problem(m=4000, n=20, seed=0):
+    rng = np.random.default_rng(seed)
+    A = rng.standard_normal((m, n))
+    return A, A @ rng.standard_normal(n) + rng.standard_normal(m)
+
+
+def lapack(A, b):
+    return np.linalg.lstsq(np.asarray(A, float), b)[0]
+
+
+@pytest.mark.parametrize("condition", [1, 1e4, 1e6, 1e8, 1e10])
+@pytest.mark.parametrize("residual", [0, 1e-10, 1e-6, 1])
+def test_as_accurate_as_householder_qr(condition, residual):
+    rng = np.random.default_rng(1)
+    U = np.linalg.qr(rng.standard_normal((4000, 51)))[0]
+    V = stats.ortho_group.rvs(50, random_state=rng)
+    s = np.geomspace(1, 1 / condition, 50)
+    A, x = (U[:, :50] * s) @ V.T, V.sum(axis=1) / np.sqrt(50)
+    b = A @ x + residual * U[:, 50]
+    Q, R = np.linalg.qr(A)
+
+    found = jl.lstsq(A, b)
+    assert (found.method, found.rank) == ("precondition", 50)
+    assert norm(found.x - x) <= 10 * norm(linalg.solve_triangular(R, Q.T @ b) - x)
+    # Karlson and Walden's estimate of the backward error.
+    r, size = b - A @ found.x, np.hypot(norm(found.x), norm(b))
+    assert norm(V.T @ (A.T @ r) / np.hypot(s * size, norm(r))) < 2e-15
+
+
+@settings(max_examples=40)
+@given(
+    m=st.sampled_from([1, 7, 300, 2048, 5001]),
+    n=st.integers(1, 12),
+    rank=st.integers(0, 12),
+    targets=st.sampled_from([(), (1,), (3,), (9,)]),
+    layout=st.sampled_from(
+        [np.asarray, np.asfortranarray, sparse.csr_array, sparse.csc_matrix, sparse.coo_array]
+    ),
+    dtype=st.sampled_from(["float64", "float32", "int16"]),
+    seed=st.integers(0, 2**64 - 1),
+)
+def test_gives_the_solution_of_least_norm(m, n, rank, targets, layout, dtype, seed):
+    rng = np.random.default_rng(seed)
+    A = (rng.integers(-5, 6, (m, rank)) @ rng.integers(-5, 6, (rank, n))).astype(dtype)
+    b = rng.standard_normal((m, *targets))
+    x, _, true_rank, _ = np.linalg.lstsq(A.astype(float), b, rcond=1e-10)
+
+    found = jl.lstsq(layout(A), b, seed=seed)
+    assert (found.rank, found.x.shape) == (true_rank, x.shape)
+    np.testing.assert_allclose(found.x, x, atol=1e-10 * norm(x))
+    np.testing.assert_allclose(found.residual_norm, norm(b - A @ x, axis=0), atol=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_coherent_rows_keep_their_rank(seed):
+    A = sparse.eye_array(100_100, 100)
+    b = np.random.default_rng(0).standard_normal(100_100)
+    np.testing.assert_allclose(jl.lstsq(A, b, seed=seed).x, b[:100], atol=1e-14)
+    rough = jl.lstsq(A, b, seed=seed, method="solve")
+    assert rough.rank == 100
+    assert rough.residual_norm < 1.05 * norm(b[100:])
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(("of_A", "of_b"), [(1e200, 1e200), (1e-200, 1e-200), (1e-100, 1e100)])
+def test_units_do_not_matter(method, of_A, of_b):
+    A, b = noisy_problem()
+    plain, scaled = jl.lstsq(A, b, method=method), jl.lstsq(A * of_A, b * of_b, method=method)
+    np.testing.assert_allclose(scaled.x * (of_A / of_b), plain.x, atol=1e-12)
+    assert scaled.residual_norm / of_b == pytest.approx(plain.residual_norm)
+
+
+def test_small_columns_and_right_hand_sides_get_full_accuracy():
+    A, b = noisy_problem()
+    columns, targets = np.geomspace(1, 1e-10, 20), np.array([1e-30, 0, 1e30])
+    found = jl.lstsq(A * columns, np.outer(b, targets))
+    np.testing.assert_allclose(
+        found.x * columns[:, None], np.outer(lapack(A, b), targets), rtol=1e-11
+    )
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_ordered_data_converges(layout):
+    t = np.linspace(0, 1, 200_000)
+    A, b = np.vander(t, 8), np.sign(t - 0.3)
+    np.testing.assert_allclose(jl.lstsq(layout(A), b).x, lapack(A, b), rtol=1e-7)
+
+
+def test_rcond_sets_the_rank():
+    A, b = noisy_problem()
+    A[:, 0] *= 1e-8
+    assert jl.lstsq(A, b).rank == 20
+    found = jl.lstsq(A, b, rcond=1e-6)
+    assert found.rank == 19
+    np.testing.assert_allclose(found.x, np.linalg.lstsq(A, b, rcond=1e-6)[0], atol=1e-7)
+
+
+@pytest.mark.parametrize("tolerance", [0.01, 0.05])
+@pytest.mark.parametrize(("leverage", "outlier"), [(1, 0), (1e4, 0), (1, 1e3), (1e4, 1e3)])
+def test_solve_meets_its_tolerance_without_overshooting(tolerance, leverage, outlier):
+    A, b = noisy_problem(m=10_000, n=40)
+    A[:40] *= leverage
+    b[:40] *= leverage
+    b[-1] += outlier
+    slack = 2 if leverage > 1 and outlier else 1  # the documented hard case for a sparse sketch
+    least = norm(b - A @ lapack(A, b))
+    options = {"method": "solve", "tolerance": tolerance, "delta": 0.1}
+    found = [jl.lstsq(A, b, seed=seed, **options) for seed in range(30)]
+    assert found[0].residual_norm == pytest.approx(norm(b - A @ found[0].x))
+    excess = np.array([each.residual_norm for each in found]) / least - 1
+    assert np.sum(excess > slack * tolerance) <= stats.binom.isf(1e-4, 30, 0.1)
+    assert np.median(excess) > tolerance / 2
+
+
+def test_solve_is_exact_on_a_consistent_rank_deficient_system():
+    A, _ = noisy_problem()
+    A = np.hstack([A, A[:, :3]]).astype(np.float32)
+    B = A @ np.random.default_rng(1).standard_normal((23, 2))
+    found = jl.lstsq(A, B, method="solve")
+    assert (found.method, found.rank, found.iterations) == ("solve", 20, 0)
+    np.testing.assert_allclose(found.x, lapack(A, B), atol=1e-12)
+
+
+def test_a_planned_sketch_gives_the_proven_residual():
+    A, b = noisy_problem(n=5)
+    p = jl.plan(subspace_dim=6, eps=0.5, n_features=len(A)).build(seed=1)
+    found = jl.lstsq(A, b, method="solve", sketch=p)
+    assert found.residual_norm <= norm(b - A @ lapack(A, b)) / np.sqrt(1 - 0.5**2)
+    assert json.loads(json.dumps(found.to_dict()))["sketch"] == p.spec
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_short_problems_go_to_lapack(method):
+    A, b = noisy_problem(m=100)
+    found = jl.lstsq(A.tolist(), b.tolist(), method=method)
+    assert (found.method, found.iterations, found.sketch) == ("lapack", 0, None)
+    np.testing.assert_allclose(found.x, lapack(A, b))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_sketch_that_loses_rank_is_an_error(method):
+    A = sparse.eye_array(5000, 100)
+    with pytest.raises(np.linalg.LinAlgError, match="another seed"):
+        jl.lstsq(A, A @ np.arange(100.0), method=method, sketch=jl.CountSketch(5000, 200, seed=0))
+
+
+def test_failure_to_converge_is_an_error(monkeypatch):
+    monkeypatch.setattr(preconditioned, "_MOST_ITERATIONS", 1)
+    with pytest.raises(np.linalg.LinAlgError, match="no convergence"):
+        jl.lstsq(*noisy_problem())
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_float32_memmap_is_not_copied(method, tmp_path):
+    A, b = noisy_problem(m=200_000, n=64)
+    np.save(tmp_path / "A.npy", A.astype(np.float32))
+    A = np.load(tmp_path / "A.npy", mmap_mode="r")
+    tracemalloc.start()
+    found = jl.lstsq(A, b, method=method)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < A.nbytes
+    assert found.residual_norm < 1.06 * np.sqrt(len(b))
+
+
+@pytest.mark.parametrize(
+    ("name", "least"),
+    [("illc1033", 0.752158), ("well1033", 0.752158), ("illc1850", 1.27814), ("well1850", 1.27814)],
+)
+def test_harwell_boeing_problems(shared, name, least):
+    A = io.mmread(shared / f"data/lstsq/{name}.mtx")
+    b = io.mmread(shared / f"data/lstsq/{name}_rhs1.mtx").ravel()
+    direct = jl.lstsq(A, b)
+    assert direct.residual_norm == pytest.approx(least, rel=1e-5)
+    # They are too short to be sketched. Repeating their rows keeps the solution.
+    repeated = jl.lstsq(sparse.vstack([A] * 4), np.tile(b, 4))
+    assert repeated.method == "precondition"
+    assert norm(repeated.x - direct.x) < 1e-10 * norm(direct.x)
+
+
+def test_health_insurance_regression(shared):
+    table = np.loadtxt(shared / "data/lstsq/randhie.csv", delimiter=",", skiprows=1)
+    A, b = np.c_[np.ones(len(table)), table[:, 1:]], table[:, 0]
+    exact = jl.lstsq(A, b)
+    np.testing.assert_allclose(exact.x, lapack(A, b), rtol=1e-11)
+    assert jl.lstsq(A, b, method="solve").residual_norm < 1.05 * exact.residual_norm
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("m", [50, 4000])
+@pytest.mark.parametrize("spoiled", [0, 1])
+def test_nan_is_refused(method, m, spoiled):
+    problem = noisy_problem(m)
+    problem[spoiled][7] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        jl.lstsq(*problem, method=method)
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"A": np.ones(9)}, ValueError, "must be a matrix"),
+        ({"A": np.ones((9, 0))}, ValueError, "must be a matrix"),
+        ({"A": np.ones((9, 2), complex)}, TypeError, "complex128"),
+        ({"A": np.ma.ones((9, 2))}, TypeError, "masked"),
+        ({"b": np.ones(8)}, ValueError, r"needs shape \(9,\)"),
+        ({"b": ["1"] * 9}, TypeError, "b must hold real"),
+        ({"method": "qr"}, ValueError, "method must be"),
+        ({"tolerance": 0.1}, ValueError, "no other use"),
+        ({"method": "solve", "tolerance": 0}, ValueError, "positive"),
+        ({"rcond": -1}, ValueError, "rcond must lie"),
+        ({"sketch": "gaussian"}, TypeError, "jlsketch map"),
+        ({"sketch": jl.Gaussian(8, 4, seed=0)}, ValueError, "n_features=9, not 8"),
+        ({"sketch": jl.Gaussian(9, 2, seed=0)}, ValueError, "over 2 components"),
+    ],
+)
+def test_bad_requests(options, error, message):
+    with pytest.raises(error, match=message):
+        jl.lstsq(**{"A": np.ones((9, 2)), "b": np.ones(9), **options})
