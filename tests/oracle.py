@@ -232,9 +232,10 @@ class Map:
     def rotate(self, x):
         x = x.copy()
         d, t = self.d, 1 << (self.d.bit_length() - 1)
-        for p in range(3 if d == t else 4):
-            if p == 2 and d != t:
+        for p in range(3 if d == t else 6):
+            if p in (2, 4) and d != t:
                 a, b = x[..., : d // 2], x[..., d - d // 2 :]
+                a *= self.signs(0, d // 2, 5 + p // 2)
                 a[...], b[...] = (a + b) * root(2, x.dtype), (a - b) * root(2, x.dtype)
             window = x[..., d - t :] if p % 2 else x[..., :t]
             window[...] = hadamard(window * self.signs(0, t, p)) * root(t, x.dtype)

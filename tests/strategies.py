@@ -6,6 +6,7 @@ A new family joins the whole contract suite by an entry in `PARAMETERS`.
 from fractions import Fraction
 
 import numpy as np
+import pytest
 import scipy.sparse as sp
 from hypothesis import strategies as st
 
@@ -45,10 +46,14 @@ DTYPES = [
     ">f2",
 ]
 FLOATS = st.sampled_from(["f4", "f8"])
+ANY_DTYPE = FLOATS | st.sampled_from(DTYPES)
 LAYOUTS = ["c", "fortran", "strided", "reversed", "unaligned", "padded"]
 
 seeds = st.integers(0, 3) | st.integers(0, 2**64 - 1)
 generators = st.integers(0, 2**32).map(np.random.default_rng)
+
+
+every_family = pytest.mark.parametrize("family", FAMILIES)
 
 
 def sizes(most):
@@ -102,7 +107,7 @@ def laid_out(x, layout):
 
 
 @st.composite
-def batches(draw, width, dtypes=FLOATS | st.sampled_from(DTYPES)):
+def batches(draw, width, dtypes=ANY_DTYPE):
     """An array of vectors in any layout, and the axis that they lie along."""
     others = draw(st.tuples(sizes(70)) | st.lists(st.integers(1, 5) | st.just(18), max_size=2))
     axis = draw(st.integers(0, len(others)))

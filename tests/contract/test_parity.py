@@ -1,11 +1,14 @@
 """Every family against the oracle. test_instruction_sets.py repeats this folder on each ISA."""
 
 import numpy as np
-import oracle
 import pytest
 import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
+import jlsketch as jl
+import oracle
+from jlsketch.maps import FAMILIES
 from strategies import (
     FLOATS,
     LAYOUTS,
@@ -13,6 +16,7 @@ from strategies import (
     assert_same_bits,
     assert_within_rounding,
     batches,
+    every_family,
     generators,
     laid_out,
     make,
@@ -21,10 +25,6 @@ from strategies import (
     values,
 )
 
-import jlsketch as jl
-from jlsketch.maps import FAMILIES
-
-every_family = pytest.mark.parametrize("family", FAMILIES)
 column_families = pytest.mark.parametrize("family", sorted({*FAMILIES} - {"fjlt", "rotation"}))
 quick = settings(max_examples=40)
 

@@ -31,8 +31,10 @@ def _density(density: object) -> "_core._Density":
         return None
     if isinstance(density, bool) or not isinstance(density, Real):
         raise TypeError(f"density must be a number in (0, 1], got {density!r}")
-    if isinstance(density, Rational) and 0 < density.numerator <= density.denominator < 2**32:
-        return int(density.numerator), int(density.denominator)
+    if isinstance(density, Rational):
+        numerator, denominator = int(density.numerator), int(density.denominator)
+        if 0 < numerator <= denominator < 2**32:
+            return numerator, denominator
     return float(density)
 
 

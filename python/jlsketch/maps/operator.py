@@ -9,9 +9,10 @@ from scipy.sparse.linalg import LinearOperator
 from .projection import Array, Projection
 
 
-class MapOperator(LinearOperator):  # type: ignore[type-arg]
+class MapOperator(LinearOperator):
     def __init__(self, projection: Projection, dtype: np.dtype[Any]) -> None:
-        super().__init__(dtype, (projection.n_components, projection.n_features))
+        shape = projection.n_components, projection.n_features
+        super().__init__(dtype, shape)  # type: ignore[call-arg]
         self.projection = projection
 
     def _matmat(self, X: Any) -> Array:

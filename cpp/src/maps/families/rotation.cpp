@@ -1,9 +1,10 @@
 // Rotation: an orthogonal map of any width, from orthogonal steps and no padding.
 //
 // A step gives a window of t coordinates random signs and a Hadamard transform, where t is the
-// largest power of two that fits. A width of t takes three steps. Any other takes the first window,
-// the last, a fold of the two halves into their sums and differences, and both windows again. The
-// windows may share a single coordinate: the fold is what carries energy between them.
+// largest power of two that fits. A width of t takes three steps. Any other takes the first window
+// and then the last, three times over, with a fold of the two halves into their sums and
+// differences in between. The windows may share a single coordinate: the folds are what carries
+// energy between them. With only two transforms a coordinate, parts of the matrix stay uneven.
 #include "jlsketch/projection.hpp"
 #include "maps/mixing.hpp"
 
@@ -16,7 +17,7 @@ class Rotation final : public Map {
       : Map(n_features, n_features, {.orthogonal = true}),
         seed_(seed),
         window_(std::bit_floor(n_features)),
-        steps_(window_ == n_features ? 3 : 4) {}
+        steps_(window_ == n_features ? 3 : 6) {}
 
   void apply(Direction direction, const DenseJob& job) const override {
     const size_t count = job.x.count();
@@ -24,9 +25,10 @@ class Rotation final : public Map {
     const unsigned inner = count == 1 ? threads_to_mix(1, window_, 1, threads) : 1;
     with_result_type(job.y, [&]<class T>(T) {
       parallel_pieces(count, vectors_per_task<T>(count, d, threads), threads, [&](Range vectors) {
-        const SignStrings signs(steps_, window_);
-        for (unsigned step = 0; step < steps_; ++step) {
-          signs.draw(step, stream_of(seed_, Family::rotation, step), 0, window_);
+        const unsigned strings = steps_ + (window_ < d ? 2 : 0);  // the steps, then the folds
+        const SignStrings signs(strings, window_);
+        for (unsigned purpose = 0; purpose < strings; ++purpose) {
+          signs.draw(purpose, stream_of(seed_, Family::rotation, purpose), 0, window_);
         }
         const Scratch<T> work(d);
         const Window<T> y(job.y, {vectors, {0, d}});
@@ -54,10 +56,8 @@ class Rotation final : public Map {
     const auto scale = static_cast<T>(inverse_root(window_));
     const bool forward = direction == Direction::forward;
     for (unsigned done = 0; done < steps_; ++done) {
-      if (done == 2 && window_ < d) {
-        const auto half = static_cast<ptrdiff_t>(d - d / 2);
-        kernels<T>().row_butterflies(
-            {work, half, work, half, d / 2, 1, static_cast<T>(inverse_root(2))});
+      if (done > 0 && done % 2 == 0 && window_ < d) {
+        fold(work, signs[steps_ - 1 + (forward ? done : steps_ - done) / 2], forward);
       }
       const unsigned step = forward ? done : steps_ - 1 - done;
       const size_t inside = step % 2 == 0 ? 0 : d - window_;
@@ -76,6 +76,16 @@ class Rotation final : public Map {
       hadamard(pass, threads);
       if (!forward) kernels<T>().flip(work + inside, to + inside, window_, signs[step], scale);
     }
+  }
+
+  /// Without signs of its own, a fold would partly undo the transform before it.
+  template <class T>
+  void fold(T* work, const std::uint8_t* signs, bool forward) const {
+    const auto half = static_cast<ptrdiff_t>(d - d / 2);
+    if (forward) kernels<T>().flip(work, work, d / 2, signs, 1);
+    kernels<T>().row_butterflies(
+        {work, half, work, half, d / 2, 1, static_cast<T>(inverse_root(2))});
+    if (!forward) kernels<T>().flip(work, work, d / 2, signs, 1);
   }
 
   uint64_t seed_;

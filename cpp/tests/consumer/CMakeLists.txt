@@ -1,0 +1,26 @@
+# An outside project. It finds an installed jlsketch, or with JLSKETCH_SOURCE builds one in place.
+cmake_minimum_required(VERSION 3.24)
+project(consumer CXX)
+
+if(JLSKETCH_SOURCE)
+  include(FetchContent)
+  FetchContent_Declare(jlsketch SOURCE_DIR ${JLSKETCH_SOURCE})
+  FetchContent_MakeAvailable(jlsketch)
+else()
+  find_package(jlsketch 0.1 CONFIG REQUIRED)
+endif()
+
+get_target_property(pushed jlsketch::jlsketch INTERFACE_COMPILE_OPTIONS)
+if(pushed)
+  message(FATAL_ERROR "jlsketch pushes compiler flags on its consumers: ${pushed}")
+endif()
+
+file(GLOB programs *.cpp)
+foreach(program IN LISTS programs)
+  get_filename_component(name ${program} NAME_WE)
+  add_executable(${name} ${program})
+  target_link_libraries(${name} PRIVATE jlsketch::jlsketch)
+  if(NOT MSVC)
+    target_compile_options(${name} PRIVATE -Wall -Wextra -Wpedantic -Wconversion -Werror)
+  endif()
+endforeach()

@@ -1,0 +1,48 @@
+"""What users stored under format 1 must mean the same for ever. Never regenerate these fixtures."""
+
+import json
+import pickle
+
+import numpy as np
+import pytest
+
+import frozen
+import jlsketch as jl
+import oracle
+from jlsketch.maps import FAMILIES
+
+pinned = pytest.mark.parametrize("line", frozen.PINNED, ids=lambda line: line[0])
+SPECS = [name for name, *_ in frozen.PINNED if name.startswith("jlsketch")]
+
+
+@pinned
+@pytest.mark.parametrize("threads", [1, 2, 7])
+def test_digests(line, threads):
+    assert frozen.digests_of_jlsketch(line[0], threads) == line[1:]
+
+
+@pinned
+def test_the_oracle_gives_the_same_digests(line):
+    name, *expected = line
+    if name.startswith("fwht"):
+        assert frozen.digests(name, None, oracle.fwht, int(name.split()[1])) == expected
+    else:
+        p = oracle.Map(name)
+        assert frozen.digests(name, p.matrix, p.transform, p.d) == expected
+
+
+def test_pickles_of_every_family_open():
+    maps = pickle.loads((frozen.FOLDER / "maps.pickle").read_bytes())
+    assert [p.spec for p in maps] == SPECS
+    assert {type(p) for p in maps} == set(FAMILIES.values())
+    assert maps == [jl.from_spec(spec) for spec in SPECS]
+
+
+def test_philox_gives_the_published_answers(shared):
+    vectors = json.loads((shared / "data/kat/philox4x32_10.json").read_text())
+    assert len(vectors) == 3
+    for vector in vectors:
+        counter, key, expected = (
+            [int(w, 16) for w in vector[f]] for f in ("counter", "key", "expected")
+        )
+        np.testing.assert_array_equal(oracle.philox(counter, key), expected)
