@@ -14,7 +14,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from .._inputs import is_sparse
 from ..maps import Projection
 from . import triangles
-from .tall import EPS, Array, Matrix, cached_rows, column_norms, row_blocks, sketch_rows
+from .tall import EPS, Array, Matrix, column_norms, row_blocks, sketch_rows
 
 _MOST_ROUNDS = 6
 _MOST_ITERATIONS = 150  # a round; the smallest default sketch gains 16 digits in about 55
@@ -35,7 +35,7 @@ def sketch_size(A: Matrix, n_targets: int) -> int:
     # Rough costs in nanoseconds. Only their ratio matters, and the optimum is flat.
     per_sketch_row = n * (4 + n / 120)
     per_iteration = (2.5 * (A.nnz + m) if is_sparse(A) else 0.4 * m * n) * (1 + n_targets / 8)
-    most = min(m // 4, cached_rows(A, at_least=64 * n))
+    most = min(m // 4, max(64 * n, 2**19 // n))  # beyond 4 MB, keep it small beside A
     sizes = np.geomspace(max(4 * n, 256), max(4 * n, most), 32)
     iterations = 2 * math.log(1 / EPS) / np.log(sizes / n)
     return int(sizes[np.argmin(sizes * per_sketch_row + iterations * per_iteration)])

@@ -15,8 +15,9 @@ Array = NDArray[Any]
 Matrix = Any  # a 2-D ndarray, or a CSR or CSC array
 
 EPS = float(np.finfo(np.float64).eps)
-# A block of 4 MB is still in cache when the second of two products reads it.
-_BLOCK_ENTRIES = 2**19
+# A block of 12 MB is still in cache when the second of two products reads it. Smaller ones make
+# BLAS's threads meet so often that they stall on a busy machine.
+_BLOCK_ENTRIES = 3 * 2**19
 # One non-zero a column loses rank when two rows that each carry a direction collide.
 _NONZEROS = 8
 
