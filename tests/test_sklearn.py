@@ -136,7 +136,9 @@ def test_result_types_are_scikit_learns(kind, options, container):
         assert form(ours.components_) == form(theirs.components_)
         for new in inputs:
             Y = ours.transform(new)
-            assert form(Y) == form(theirs.transform(new))
+            # With dense_output, scikit-learn 1.9 refuses sparse float32 beside float64.
+            if "dense_output" not in options or (seen.dtype == "f4") == (new.dtype == "f4"):
+                assert form(Y) == form(theirs.transform(new))
             rows = dense(new).astype(float)
             np.testing.assert_allclose(dense(Y), rows @ dense(ours.components_).T, atol=1e-4)
         assert form(ours.inverse_transform(Y)) == form(theirs.inverse_transform(Y))
@@ -222,6 +224,13 @@ def test_an_integer_random_state_is_the_seed(estimator, expected):
     assert_same_bits(estimator.set_params(random_state=7).fit_transform(X), expected.transform(X))
     assert estimator.projection_ == expected
     assert_same_bits(estimator.fit(X).transform(X), expected.transform(X))
+
+
+@pytest.mark.parametrize("arguments", [{"rounds": 9}, {"block_size": 12}, {"block_size": 4}])
+def test_bad_hadamard_arguments_are_named(arguments):
+    ((name, value),) = arguments.items()
+    with pytest.raises(ValueError, match=f"{name} .* {value}"):
+        HadamardRandomProjection(9, **arguments).fit(X)
 
 
 def test_other_random_states_draw_a_seed_at_each_fit():

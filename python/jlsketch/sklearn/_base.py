@@ -116,10 +116,13 @@ class RandomProjection(
         return tags
 
     def _validated(self, X: Any, *, reset: bool) -> Any:
+        # `check_array` would pass such an array unchanged, and take longer than a small projection.
+        plain = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype in _CORE_DTYPES
         return validate_data(
             self,
             X,
             reset=reset,
+            skip_check_array=plain,
             accept_sparse=("csr", "csc"),
             dtype=_CORE_DTYPES,
             ensure_all_finite=False,

@@ -1,6 +1,6 @@
 """The random projection estimators: each names its arguments and its map."""
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from sklearn import random_projection
 
@@ -109,7 +109,11 @@ class HadamardRandomProjection(RandomProjection):
         How many features are mixed together: a power of two, at least `n_components`.
     """
 
-    _parameter_constraints = GaussianRandomProjection._parameter_constraints
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **GaussianRandomProjection._parameter_constraints,
+        "rounds": "no_validation",  # the map checks these two
+        "block_size": "no_validation",
+    }
 
     def __init__(
         self,
