@@ -102,6 +102,15 @@ def test_ordered_data_converges(layout):
     np.testing.assert_allclose(jl.lstsq(layout(A), b).x, lapack(A, b), rtol=1e-7)
 
 
+@pytest.mark.parametrize("last_column", [0, 1e-9, 1])
+def test_many_columns(last_column):
+    A, b = noisy_problem(n=300)
+    A[:, -1] = (A[:, -1] + A[:, 0]) * last_column
+    found = jl.lstsq(A, b)
+    assert (found.method, found.rank) == ("precondition", 299 + bool(last_column))
+    np.testing.assert_allclose(A @ found.x, A @ lapack(A, b), atol=1e-5)
+
+
 def test_rcond_sets_the_rank():
     A, b = noisy_problem()
     A[:, 0] *= 1e-8

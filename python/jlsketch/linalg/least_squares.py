@@ -70,7 +70,7 @@ def lstsq(
     elif method == "solve":
         sketch = sketched.choose_sketch(m, n, tolerance or 0.05, delta, seed)
     elif _worth_iterating(A, B):
-        sketch = tall.default_sketch(m, preconditioned.sketch_size(A, B.shape[1]), seed)
+        sketch = preconditioned.choose_sketch(A, B.shape[1], seed)
 
     iterations = 0
     if sketch is None:

@@ -14,7 +14,16 @@ from scipy.sparse.linalg import LinearOperator, cg
 from .._inputs import is_sparse
 from ..maps import Projection
 from . import triangles
-from .tall import EPS, Array, Matrix, column_norms, row_blocks, sketch_rows
+from .tall import (
+    EPS,
+    NONZEROS,
+    Array,
+    Matrix,
+    column_norms,
+    default_sketch,
+    row_blocks,
+    sketch_rows,
+)
 
 _MOST_ROUNDS = 6
 _MOST_ITERATIONS = 150  # a round; the smallest default sketch gains 16 digits in about 55
@@ -29,7 +38,7 @@ class Preconditioner:
     first_x: Array  # the solution of the sketched problem
 
 
-def sketch_size(A: Matrix, n_targets: int) -> int:
+def choose_sketch(A: Matrix, n_targets: int, seed: int) -> Projection:
     """Balances the cost of factoring a larger sketch against the iterations that it saves."""
     m, n = A.shape
     # Rough costs in nanoseconds. Only their ratio matters, and the optimum is flat.
@@ -38,7 +47,9 @@ def sketch_size(A: Matrix, n_targets: int) -> int:
     most = min(m // 4, max(64 * n, 2**19 // n))  # beyond 4 MB, keep it small beside A
     sizes = np.geomspace(max(4 * n, 256), max(4 * n, most), 32)
     iterations = 2 * math.log(1 / EPS) / np.log(sizes / n)
-    return int(sizes[np.argmin(sizes * per_sketch_row + iterations * per_iteration)])
+    k = int(sizes[np.argmin(sizes * per_sketch_row + iterations * per_iteration)])
+    # Four non-zeros are quicker, and do if two of n vital rows would hardly ever share all four.
+    return default_sketch(m, k, seed, 4 if n**2 * (2 / k) ** 4 < 1e-9 else NONZEROS)
 
 
 def solve(A: Matrix, B: Array, p: Projection, rcond: float) -> tuple[Array, Array, int, int]:
@@ -56,15 +67,14 @@ def solve(A: Matrix, B: Array, p: Projection, rcond: float) -> tuple[Array, Arra
 def _precondition(A: Matrix, SA: Array, SB: Array, rcond: float) -> Preconditioner:
     n = SA.shape[1]
     if quick := triangles.by_cholesky(SA):
-        R, P, _ = quick
-        coordinates = P.T @ (SA.T @ SB)
+        R, coordinates = quick.R, quick.inverse.T @ (SA.T @ SB)
     else:
         joint = triangles.by_householder(np.hstack([SA, SB]))
         R, coordinates = joint[:n, :n], joint[:n, n:]
-        P = triangles.invert(R)
     scales = column_norms(R)
 
     with np.errstate(all="ignore"):
+        P = quick.inverse if quick else triangles.invert(R)
         condition_at_most = math.sqrt(n) * np.linalg.norm(P * scales.max())
     if condition_at_most * rcond < 1:
         return Preconditioner(P, scales, P @ coordinates)

@@ -10,7 +10,7 @@ from .._extras import require
 from ..maps import Projection
 from ..planning.numerics import first_true
 from .preconditioned import SKETCH_FAILED
-from .tall import Array, Matrix, column_norms, default_sketch, row_blocks, sketch_rows
+from .tall import NONZEROS, Array, Matrix, column_norms, default_sketch, row_blocks, sketch_rows
 
 # With fewer rows to spare, a sparse sketch stops behaving like a Gaussian one.
 _SPARE_ROWS = 256
@@ -30,7 +30,8 @@ def choose_sketch(m: int, n: int, tolerance: float, delta: float, seed: int) -> 
     k = n - 1 + first_true(enough, _SPARE_ROWS - 1, max(m, _SPARE_ROWS))
     # An outlier that collides with a row of high leverage adds 1 / nonzeros**2 to the squared
     # residual. Keep that well below the n / k that the tolerance allows for.
-    return default_sketch(m, k, seed, nonzeros=math.isqrt(5 * k // n)) if 2 * k <= m else None
+    nonzeros = max(NONZEROS, math.isqrt(5 * k // n))
+    return default_sketch(m, k, seed, nonzeros) if 2 * k <= m else None
 
 
 def solve_directly(A: Array, B: Array, rcond: float) -> tuple[Array, Array, int]:

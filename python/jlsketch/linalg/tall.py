@@ -19,7 +19,7 @@ EPS = float(np.finfo(np.float64).eps)
 # BLAS's threads meet so often that they stall on a busy machine.
 _BLOCK_ENTRIES = 3 * 2**19
 # One non-zero a column loses rank when two rows that each carry a direction collide.
-_NONZEROS = 8
+NONZEROS = 8
 
 
 def as_real(name: str, value: Any) -> Any:
@@ -72,10 +72,10 @@ def default_rcond(A: Matrix) -> float:
     return EPS * math.sqrt(math.prod(A.shape))
 
 
-def default_sketch(n_rows: int, n_components: int, seed: int, nonzeros: int = 0) -> Projection:
-    """A sparse map with enough non-zeros for any matrix, and at least `nonzeros`."""
-    nonzeros = min(max(_NONZEROS, nonzeros), n_components)
-    return SparseJL(n_rows, n_components, seed=seed, nonzeros=nonzeros)
+def default_sketch(
+    n_rows: int, n_components: int, seed: int, nonzeros: int = NONZEROS
+) -> Projection:
+    return SparseJL(n_rows, n_components, seed=seed, nonzeros=min(nonzeros, n_components))
 
 
 def cached_rows(A: Matrix, at_least: int = 1) -> int:

@@ -43,9 +43,12 @@ def by_householder(M: Array) -> Array:
 
 
 def invert(R: Array) -> Array:
-    """The inverse of a triangle, or infinities if it is singular."""
-    # SciPy's trtri needs less work, but wakes a second BLAS whose threads then spin on our cores.
-    try:
-        return np.linalg.inv(R)
-    except np.linalg.LinAlgError:
-        return np.full_like(R, np.inf)
+    """The inverse of an upper triangle. It is not finite if R is singular."""
+    # SciPy's trtri would wake a second BLAS, whose threads then spin on our cores. NumPy's inv
+    # does not know that R is a triangle, so it gets only small ones.
+    if len(R) <= 128:
+        return np.linalg.inv(R) if R.diagonal().all() else np.full_like(R, np.inf)
+    half = len(R) // 2
+    top, bottom = invert(R[:half, :half]), invert(R[half:, half:])
+    corner = -(top @ R[:half, half:]) @ bottom
+    return np.block([[top, corner], [np.zeros_like(corner.T), bottom]])
