@@ -1,0 +1,5 @@
+"""`python -m jlsketch` is the `jlsketch` command."""
+
+from .cli import main
+
+raise SystemExit(main())

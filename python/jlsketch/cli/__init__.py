@@ -1,0 +1,21 @@
+"""The `jlsketch` command. SciPy and the file readers load on first use, to keep `--help` quick."""
+
+import sys
+from collections.abc import Sequence
+
+from .._extras import require
+
+MISSED_TARGET = 1
+MISTAKE = 2
+INTERRUPTED = 130
+
+
+def main(args: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    try:
+        status: int = require(f"{__name__}.app", "cli").run(args)
+    except (ValueError, TypeError, OverflowError, OSError, MemoryError, ImportError) as error:
+        message = " ".join(str(error).split()) or type(error).__name__
+        print(f"jlsketch: {message}", file=sys.stderr)
+        return MISTAKE
+    return status

@@ -1,0 +1,50 @@
+"""Gathers the commands, and turns the ways that they end into exit statuses."""
+
+import signal
+from collections.abc import Sequence
+
+import click
+
+from .. import __version__
+from . import INTERRUPTED
+from .commands import audit, info, monitor, plan, project, tune
+
+
+@click.group(
+    commands=[each.command for each in (plan, project, audit, tune, monitor, info)],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    invoke_without_command=True,
+    subcommand_metavar="COMMAND [ARGS]...",
+)
+@click.version_option(__version__, message="jlsketch %(version)s")
+@click.pass_context
+def app(context: click.Context) -> None:
+    """Johnson-Lindenstrauss random projections of vectors in files.
+
+    The exit status is 0 for success, 1 for a missed target and 2 for a mistake.
+
+    \b
+    Examples:
+      jlsketch plan --points 1000000 --eps 0.2
+      jlsketch project in.npy out.npy --components 512 --seed 7 --save-map map.json
+      jlsketch audit in.npy --map map.json --report audit.html
+    """
+    if context.invoked_subcommand is None:
+        click.echo(context.get_help())
+
+
+def run(args: Sequence[str] | None) -> int:
+    # `kill` and a closed terminal then remove unfinished files, as Ctrl-C does.
+    endings = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    endings = [ending for ending in endings if signal.getsignal(ending) == signal.SIG_DFL]
+    for ending in endings:
+        signal.signal(ending, signal.default_int_handler)
+    try:
+        return int(app.main(args, "jlsketch", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        raise ValueError(error.format_message()) from error
+    except click.Abort:
+        return INTERRUPTED
+    finally:
+        for ending in endings:
+            signal.signal(ending, signal.SIG_DFL)

@@ -1,0 +1,98 @@
+"""`jlsketch tune`."""
+
+import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import jlsketch as jl
+
+from .. import MISSED_TARGET, options
+from ..display import facts, show, table
+from ..outputs import staged
+from ..readers import Reading, read, read_queries
+
+if TYPE_CHECKING:
+    from ...evaluation.tuning import Tuning
+
+
+@click.command("tune")
+@click.argument("source", type=options.INPUT)
+@click.option("--queries", type=options.INPUT, help="A file of real queries.")
+@click.option("--holdout", type=options.COUNT, help="Or take this many rows of SOURCE as queries.")
+@click.option("--recall", type=float, required=True, help="The least recall, such as 0.98.")
+@click.option("--top", type=options.COUNT, help="Neighbours to find.  [default: 10]")
+@click.option("--candidates", type=options.COUNT, help="Rows to rerank.  [default: 10 x top]")
+@click.option("--metric", type=click.Choice(["euclidean", "cosine"]), help="[default: euclidean]")
+@options.slices
+@click.option("--slice-recall", type=float, help="The least recall in each slice.")
+@click.option("--storage", type=float, help="The most bytes, as a share of the original's.")
+@click.option("--latency", type=float, help="The most seconds for one query's 99th percentile.")
+@click.option("--confidence", type=float, help="That recall is met.  [default: 0.95]")
+@click.option("--family", "families", type=options.FAMILY, multiple=True, help="A family to try.")
+@click.option(
+    "--components", "-k", "dimensions", type=options.COUNT, multiple=True, help="A size to try."
+)
+@click.option("--seed", "seeds", type=int, multiple=True, help="A seed to try.  [default: 0, 1, 2]")
+@options.report
+@options.save_map
+@options.reading
+@options.force
+@options.as_json
+def command(
+    source: Path,
+    queries: Path | None,
+    holdout: int | None,
+    slices: str | None,
+    report: Path | None,
+    save_map: Path | None,
+    reading: Reading,
+    force: bool,
+    as_json: bool,
+    **settings: Any,
+) -> int:
+    """Find the smallest map that meets a recall target.
+
+    If none does, the exit status is 1 and no map is saved; the report is still written.
+
+    \b
+    Examples:
+      jlsketch tune corpus.npy --queries q.npy --recall 0.98 --report memo.html --save-map map.json
+      jlsketch tune corpus.parquet --holdout 1000 --recall 0.95 --metric cosine -k 64 -k 128
+    """
+    if (queries is None) == (holdout is None):
+        raise ValueError("give one of --queries and --holdout")
+    with staged(report, save_map, inputs=[source, queries], force=force) as drafts:
+        corpus = read(source, reading if queries else reading.keeping(slices))
+        if queries:
+            like_corpus = dataclasses.replace(reading, width=corpus.width, names=corpus.names)
+            Q, labels = read_queries(queries, like_corpus, slices)
+        else:
+            Q, labels = holdout, corpus.label(slices)
+        tuning = jl.tune(corpus.whole(), Q, slices=labels, **options.given(**settings))
+        best = tuning.best and dataclasses.replace(tuning.best, feature_names=corpus.names)
+        if report:
+            tuning.to_html(drafts[report])
+        if save_map and best:
+            best.save(drafts[save_map])
+    content = {"ok": bool(best), "map": best and best.map.spec}
+    show(as_json, content | dataclasses.replace(tuning, best=best).to_dict(), *_paragraphs(tuning))
+    return 0 if best else MISSED_TARGET
+
+
+def _paragraphs(tuning: "Tuning") -> list[str]:
+    choice = tuning.choice
+    assert choice.map is not None
+    trials = [
+        (t.name, t.recall.recall, t.recall.lower_bound, f"{t.storage:.1%}", not t.misses)
+        for t in tuning.trials
+        if t.map and t.map.seed == choice.map.seed
+    ]
+    found = f"{choice.recall.recall:.4f}, with a lower bound of {choice.recall.lower_bound:.4f}"
+    return [
+        table(trials, ["map", "recall", "lower bound", "storage", "meets targets"]),
+        facts({"map" if tuning.best else "nearest map": choice.map.spec, "recall": found}),
+        "" if tuning.best else f"No map meets the targets: {'; '.join(tuning.reasons)}.",
+        *tuning.notes,
+    ]
