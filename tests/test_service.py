@@ -15,10 +15,10 @@ import numpy as np
 import psutil
 import pytest
 import scipy.sparse as sp
+from strategies import assert_same_bits, make, values
 
 import jlsketch as jl
 from jlsketch.maps import FAMILIES
-from strategies import assert_same_bits, make, values
 
 PATIENCE = 120  # seconds; only a hang takes this long
 PRELUDE = """
@@ -248,6 +248,16 @@ def test_ctrl_c_stops_one_vector_that_would_take_hours(family):
         print(*(interrupted(p.transform, x, threads=threads) for threads in (1, 2)))
     """
     assert output_of(INTERRUPTED, program) == ["True", "True"]
+
+
+@posix_only
+def test_ctrl_c_stops_the_conversion_of_one_long_vector():
+    program = """
+        out = np.zeros(2**29, np.float32)
+        assert interrupted(jl.fwht, np.broadcast_to(np.int8(1), out.shape), out=out, threads=1)
+        assert out[-1] == 0, "all of the input was converted first"
+    """
+    assert output_of(INTERRUPTED, program) == []
 
 
 @posix_only

@@ -20,6 +20,7 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks, estimator_html_repr
+from strategies import assert_same_bits, assert_within_rounding, values
 
 import jlsketch as jl
 from jlsketch.sklearn import (
@@ -29,7 +30,6 @@ from jlsketch.sklearn import (
     SparseRandomProjection,
     johnson_lindenstrauss_min_dim,
 )
-from strategies import assert_same_bits, assert_within_rounding, values
 
 PROJECTIONS = [GaussianRandomProjection, SparseRandomProjection, HadamardRandomProjection]
 each_projection = pytest.mark.parametrize("kind", PROJECTIONS)
