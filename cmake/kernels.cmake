@@ -5,12 +5,12 @@ function(jlsketch_add_kernels isa arch gnu_flags msvc_flags)
   jlsketch_use_internals(${target})
   target_compile_definitions(${target} PRIVATE JLSKETCH_TARGET=${isa} JLSKETCH_TARGET_NAME="${isa}"
                                                "JLSKETCH_ARCH=xsimd::${arch}")
-  # Optimised in every configuration: small shared helpers must be inlined, not left for the
-  # linker to pick from an instruction set that the CPU may lack.
+  # Optimised even in debug builds: small shared helpers must be inlined, not left for the linker
+  # to pick from an instruction set that the CPU may lack. The build type None keeps its own flags.
   if(MSVC)
     target_compile_options(${target} PRIVATE ${msvc_flags})
   else()
-    target_compile_options(${target} PRIVATE -O3 ${gnu_flags})
+    target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:None>>:-O3> ${gnu_flags})
   endif()
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     # GCC 12 finds these in its own AVX-512 headers.

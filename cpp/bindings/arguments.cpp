@@ -127,7 +127,6 @@ py::array result_array(py::handle out, const py::dtype& dtype, std::vector<py::s
   return array;
 }
 
-// NOLINTNEXTLINE(*-member-init): only the axes in use are set
 Batches::Batches(const py::array& input, Element element, py::array& result, std::size_t axis) {
   std::size_t count = 0;
   const auto add_axis = [&](py::ssize_t length, py::ssize_t x_stride, py::ssize_t y_stride) {

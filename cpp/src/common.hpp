@@ -63,7 +63,7 @@ template <class... Args>
 class Callback {
  public:
   template <class F>
-  Callback(const F& f)  // NOLINT(*-explicit-constructor)
+  Callback(const F& f)
       : target_(std::addressof(f)),
         call_([](const void* target, Args... args) { (*static_cast<const F*>(target))(args...); }) {
   }

@@ -23,7 +23,7 @@ class JLSKETCH_API Density {
  public:
   Density(std::uint64_t numerator, std::uint64_t denominator);
   /// Finds the simple fraction behind `value`: 0.1 is 1/10, and 1.0 / 3 is 1/3.
-  Density(double value);  // NOLINT(*-explicit-constructor): a density is a number
+  Density(double value);  // a density is a number
 
   [[nodiscard]] std::uint32_t numerator() const { return numerator_; }
   [[nodiscard]] std::uint32_t denominator() const { return denominator_; }

@@ -66,7 +66,7 @@ struct Vectors {
     return total;
   }
 
-  operator Vectors<const std::byte>() const  // NOLINT(*-explicit-constructor): only adds const
+  operator Vectors<const std::byte>() const  // only adds const
     requires(!std::is_const_v<Byte>)
   {
     return {data, dtype, vectors, entries, outer, byte_swapped};
@@ -110,7 +110,7 @@ struct ArrayView {
       : data(static_cast<const std::byte*>(first)), dtype(type), size(count) {}
 
   template <Numbers R>
-  ArrayView(const R& numbers)  // NOLINT(*-explicit-constructor): converts as a span does
+  ArrayView(const R& numbers)  // converts as a span does
       : ArrayView(std::ranges::data(numbers), dtype_of<std::ranges::range_value_t<R>>,
                   std::ranges::size(numbers)) {}
 };

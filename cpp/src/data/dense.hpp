@@ -29,10 +29,10 @@ template <class Byte>
 Byte* address(const Vectors<Byte>& view, size_t vector, size_t entry = 0) {
   ptrdiff_t offset = static_cast<ptrdiff_t>(entry) * view.entries.stride;
   Axis axis = view.vectors;
-  for (const Axis& next : view.outer | std::views::reverse) {
+  for (size_t level = view.outer.size(); level-- > 0;) {
     offset += static_cast<ptrdiff_t>(vector % axis.extent) * axis.stride;
     vector /= axis.extent;
-    axis = next;
+    axis = view.outer[level];
   }
   return view.data + offset + static_cast<ptrdiff_t>(vector) * axis.stride;
 }

@@ -66,7 +66,7 @@ CsrMatrix<T> join(std::vector<CsrMatrix<T>>& parts) {
   whole.values.reserve(stored);
   for (CsrMatrix<T>& part : parts) {
     const std::int64_t offset = whole.indptr.back();
-    for (const std::int64_t end : part.indptr | std::views::drop(1)) {
+    for (const std::int64_t end : std::span(part.indptr).subspan(1)) {
       whole.indptr.push_back(offset + end);
     }
     whole.indices.insert(whole.indices.end(), part.indices.begin(), part.indices.end());

@@ -56,7 +56,6 @@ class SignStrings {
 /// The 64-bit numbers of one column's sequence, from a given word group on.
 class LongDraws {
  public:
-  // NOLINTNEXTLINE(*-member-init): next() fills words_ before it reads them
   LongDraws(Stream stream, uint64_t column, uint32_t group = 0)
       : stream_(stream), column_(column), group_(group) {}
 

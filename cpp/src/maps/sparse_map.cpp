@@ -32,7 +32,7 @@ TileShape lines_of(Range vectors, Range entries) {
 template <class T>
 void scatter(const SparseMap& map, std::span<const Entry<T>> entries, uint64_t start,
              const Tile<T>& y) {
-  std::array<T*, kEntryChunk> results;  // NOLINT(*-member-init)
+  std::array<T*, kEntryChunk> results;
   for (size_t i = 0; i < entries.size(); ++i) results[i] = y.line(entries[i].vector);
   map.for_each_term(entries, start, [&](size_t i, size_t row, T term) { results[i][row] += term; });
 }

@@ -66,7 +66,7 @@ template <class T, class Add>
 void SparseMap::for_each_term(std::span<const Entry<T>> entries, uint64_t start,
                               const Add& add) const {
   Columns columns;
-  std::array<T, 2 * kMostColumns> terms;  // NOLINT(*-member-init): indexed as links' sources are
+  std::array<T, 2 * kMostColumns> terms;  // indexed as links' sources are
   columns.count = entries.size();
   for (size_t i = 0; i < entries.size(); ++i) {
     const uint64_t column = start + entries[i].feature;

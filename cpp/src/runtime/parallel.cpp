@@ -25,7 +25,7 @@ constexpr auto kSpinFor = 100us;  // about what it costs to sleep and be woken
 constexpr auto kExitAfter = 1s;
 constexpr unsigned kMostWorkers = 1024;
 
-struct Cancelled {};
+struct Cancelled : std::exception {};
 
 class Loop;
 thread_local const Loop* current_loop = nullptr;

@@ -62,7 +62,7 @@ std::string line_for(const std::string& name) {
     return name + fwht_digest<float>(n) + fwht_digest<double>(n);
   }
   const auto p = jlsketch::Projection::from_spec(name);
-  const std::string line = name + matrix_digest<float>(p) + matrix_digest<double>(p);
+  std::string line = name + matrix_digest<float>(p) + matrix_digest<double>(p);
   for (const char* family : {"srht", "rotation", "sparsejl", "countsketch"}) {
     if (p.family() == family) return line + result_digest<float>(p) + result_digest<double>(p);
   }

@@ -82,6 +82,7 @@ void run(Choices& choices) {
       shared ? std::span(reinterpret_cast<Out*>(input.data()), input.size()) : std::span(separate);
 
   std::vector<In> packed;
+  packed.reserve(from.places.size());
   for (const std::size_t place : from.places) packed.push_back(input[place]);
   std::vector<Out> results(to.places.size());
   apply(rows(packed.data(), outer * inner, in_width),

@@ -32,11 +32,11 @@ class VerySparse final : public SparseMap {
   }
 
   void links(const Columns& columns, Callback<Links> sink) const override {
-    std::array<uint32_t, kLinkBatch> sources;  // NOLINT(*-member-init)
-    std::array<uint32_t, kLinkBatch> rows;     // NOLINT(*-member-init)
+    std::array<uint32_t, kLinkBatch> sources;
+    std::array<uint32_t, kLinkBatch> rows;
     size_t count = 0;
     // Many columns end within two draws, so those are made for all columns at once.
-    WordGroup first;  // NOLINT(*-member-init)
+    WordGroup first;
     kernel_set().words(stream_, columns, 0, first);
     for (uint32_t i = 0; i < columns.count; ++i) {
       LongDraws later(stream_, columns.low[i] | uint64_t{columns.high[i]} << 32U, 1);

@@ -22,8 +22,8 @@ class SparseJl final : public SparseMap {
         blocks_(cut_rows(static_cast<uint32_t>(n_components), static_cast<uint32_t>(nonzeros))) {}
 
   void links(const Columns& columns, Callback<Links> sink) const override {
-    alignas(64) std::array<uint32_t, kLinkBatch + 16> sources;  // NOLINT(*-member-init)
-    alignas(64) std::array<uint32_t, kLinkBatch + 16> rows;     // NOLINT(*-member-init)
+    alignas(64) std::array<uint32_t, kLinkBatch + 16> sources;
+    alignas(64) std::array<uint32_t, kLinkBatch + 16> rows;
     for_each_aligned({0, blocks_.count}, kLinkBatch / 256, [&](Range blocks) {
       if (blocks.end % 256 == 0) checkpoint();
       kernel_set().block_links(stream_, columns, blocks_, blocks, sources.data(), rows.data());

@@ -182,7 +182,10 @@ class Srht final : public Map {
     };
     const auto by_block = [&](const auto& a, const auto& b) { return block_of(a) < block_of(b); };
     if (!std::is_sorted(entries.begin(), entries.end(), by_block)) {
-      std::stable_sort(entries.begin(), entries.end(), by_block);
+      // Duplicates must keep their order, and std::stable_sort would allocate.
+      for (size_t i = 0; i < entries.size(); ++i) entries[i].vector = static_cast<uint32_t>(i);
+      std::ranges::sort(entries, {},
+                        [&](const Entry<T>& e) { return std::pair(block_of(e), e.vector); });
     }
     if (entries.empty()) std::fill_n(y, k, 0);
     for (size_t begin = 0, end = 0; begin < entries.size(); begin = end) {

@@ -1,0 +1,149 @@
+# Every target sets up what it needs, in .venv and build/. `make help` lists them.
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+PIP := $(BIN)/python -m pip install --quiet
+export PATH := $(BIN):$(PATH)
+
+SOURCES := pyproject.toml CMakeLists.txt $(shell find cmake cpp/bindings cpp/include cpp/src python \
+	-type f -not -path '*/__pycache__/*')
+CPP_FILES := $(shell find bench cpp -name '*.[ch]pp')
+DIGESTS := $(CURDIR)/tests/fixtures/format1/digests.tsv
+EXTRAS := cli,dask,faiss,report,sklearn
+
+.PHONY: help demo test lint format bench wheel cpp-test sanitize consumers emulated pythons \
+	portability fuzz
+.NOTPARALLEL:
+
+help:
+	@grep -E '^[a-z-]+:.*## ' Makefile | sed 's/:.*## /\t/' | expand -t 14
+
+# Python
+
+.venv/ready: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(PIP) "pip>=25.1"
+	$(PIP) --group build
+	@touch $@
+
+.venv/group-%: .venv/ready
+	$(PIP) --group $*
+	@touch $@
+
+# Without build isolation, a change recompiles only what it touches.
+INSTALL := $(PIP) --no-build-isolation -Cbuild-dir=build/python
+
+.venv/package: .venv/ready $(SOURCES)
+	@echo "Compiling jlsketch; the first time takes a minute or two."
+	$(INSTALL) .
+	@touch $@
+
+.venv/extras: .venv/ready | .venv/package
+	$(INSTALL) ".[$(EXTRAS)]" --group test
+	@touch $@
+
+demo: .venv/package .venv/group-demo ## Project real data beside scikit-learn, and audit the result
+	$(BIN)/python examples/demo.py
+
+test: .venv/package .venv/extras ## Run the Python tests
+	$(BIN)/python -m pytest -n auto --dist worksteal
+
+bench: .venv/package .venv/extras .venv/group-bench ## Measure SECTIONS (or all) into docs/performance.md
+	$(BIN)/python -m bench --write $(SECTIONS)
+
+lint: .venv/package .venv/extras .venv/group-lint ## Run ruff, mypy, clang-format and clang-tidy
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
+	$(CONFIGURE) build/lint -DJLSKETCH_PYTHON=ON -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
+		-DPython_EXECUTABLE=$(BIN)/python -Dpybind11_DIR=$$($(BIN)/pybind11-config --cmakedir)
+	ls -S $(filter %.cpp,$(CPP_FILES)) | xargs -n 1 -P $$(nproc) $(BIN)/clang-tidy -p build/lint --quiet
+
+format: .venv/group-lint ## Format all code
+	$(BIN)/ruff check --fix --quiet --exit-zero
+	$(BIN)/ruff format
+	$(BIN)/clang-format -i $(CPP_FILES)
+
+wheel: .venv/group-wheel ## Build an sdist and from it a Linux wheel in dist/, and try it in a new venv
+	rm -rf dist build/wheel
+	$(BIN)/python -m build --outdir build/wheel
+	$(BIN)/auditwheel repair --wheel-dir dist build/wheel/*.whl
+	cp build/wheel/*.tar.gz dist
+	! $(BIN)/python -m zipfile -l dist/*.whl | grep -iE '\.libs/.*\.so|omp[^/]*\.so|blas'
+	$(PYTHON) -m venv build/wheel/venv
+	build/wheel/venv/bin/python -m pip install --quiet dist/*.whl
+	build/wheel/venv/bin/python tests/frozen.py
+
+# C++. These need doctest, Clang, a cross-compiler and qemu-user: .ci/run names Debian's packages.
+
+CMAKE := $(BIN)/cmake -G Ninja --log-level=WARNING
+XSIMD := -DJLSKETCH_XSIMD_INCLUDE_DIR=$$($(BIN)/python -c 'import pythran; print(pythran.get_include())')
+CONFIGURE := $(CMAKE) -S . $(XSIMD) -DJLSKETCH_TESTS=ON -DJLSKETCH_WERROR=ON -B
+sanitized = -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_BUILD_TYPE=None \
+	-DCMAKE_CXX_FLAGS="-O1 -g1 -fsanitize=$(1) -fno-sanitize-recover=all"
+
+# $(call check,folder,CMake options)
+define check
+	$(CONFIGURE) build/$(1) $(2)
+	$(BIN)/cmake --build build/$(1)
+	$(BIN)/ctest --test-dir build/$(1) --output-on-failure --no-tests=error
+endef
+
+# $(call consume,folder,CMake options)
+define consume
+	$(CMAKE) -S cpp/tests/consumer -B build/$(1) $(2)
+	$(BIN)/cmake --build build/$(1)
+	build/$(1)/digests $(DIGESTS)
+	build/$(1)/tour
+endef
+
+cpp-test: .venv/ready ## Run the C++ tests
+	$(call check,native)
+
+sanitize: .venv/ready ## Run the C++ tests with Clang under ASan and UBSan, then TSan
+	$(call check,asan,$(call sanitized,address -fsanitize=undefined))
+	$(call check,tsan,$(call sanitized,thread))
+
+consumers: wheel cpp-test ## Link outside programs from the wheel, from an install and from source
+	$(call consume,from-wheel,-Djlsketch_DIR=$$(build/wheel/venv/bin/python -c \
+		'import jlsketch; print(jlsketch.get_cmake_dir())'))
+	$(call consume,from-source,$(XSIMD) -DJLSKETCH_SOURCE=$(CURDIR) -DBUILD_SHARED_LIBS=ON \
+		-DJLSKETCH_INSTALL=ON)
+	$(BIN)/cmake --install build/from-source --prefix build/prefix
+	$(call consume,from-install,-DCMAKE_PREFIX_PATH=$(CURDIR)/build/prefix)
+
+HOST := $(shell uname -m)
+OTHER := $(if $(filter x86_64,$(HOST)),aarch64,x86_64)
+X86_BUILD := build/$(if $(filter x86_64,$(HOST)),native,cross)
+
+emulated: cpp-test .venv/package ## Check the other architecture, and x86 without AVX, under qemu
+	$(call check,cross,-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=$(OTHER) \
+		-DCMAKE_CXX_COMPILER=$(OTHER)-linux-gnu-g++ -DCMAKE_EXE_LINKER_FLAGS=-static \
+		-DCMAKE_CROSSCOMPILING_EMULATOR=qemu-$(OTHER))
+	qemu-x86_64 -cpu qemu64 $(X86_BUILD)/cpp/tests/jlsketch_digests $(DIGESTS) | grep sse2
+	JLSKETCH_ISA=avx2 qemu-x86_64 -cpu qemu64 $(X86_BUILD)/cpp/tests/jlsketch_digests $(DIGESTS) 2>&1 \
+		| grep 'this CPU runs only: sse2'
+ifeq ($(HOST),x86_64)
+	qemu-x86_64 -cpu Nehalem $(BIN)/python tests/frozen.py | grep "'isa': 'sse2'"
+endif
+
+# $(call on_python,folder,conda-forge package,compiler)
+define on_python
+	micromamba create --quiet --yes --prefix $(CURDIR)/build/$(1) --channel conda-forge $(2) pip
+	CXX=$(3) build/$(1)/bin/python -m pip install --quiet . pytest hypothesis
+	build/$(1)/bin/python -m pytest -q tests/contract tests/test_free_threading.py
+endef
+
+pythons: ## Run the contract tests on Python 3.13 and free-threaded 3.14; needs micromamba
+	$(call on_python,python3.13,python=3.13,clang++)
+	$(call on_python,python3.14t,python-freethreading=3.14,g++)
+
+portability: consumers sanitize emulated pythons ## All of the checks of other platforms
+
+FUZZ_SECONDS ?= 600
+fuzz: .venv/ready ## Fuzz the spec parser, sparse checks and views, FUZZ_SECONDS each
+	$(CONFIGURE) build/fuzz -DJLSKETCH_FUZZ=ON \
+		$(call sanitized,address -fsanitize=undefined -fsanitize=fuzzer-no-link)
+	$(BIN)/cmake --build build/fuzz --target fuzz_spec fuzz_sparse fuzz_views
+	cd build/fuzz && for target in spec sparse views; do \
+		cpp/tests/fuzz_$$target -max_total_time=$(FUZZ_SECONDS) -max_len=256 || exit 1; done

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.24)
+project(timer CXX)
+find_package(jlsketch CONFIG REQUIRED)
+add_executable(timer timer.cpp)
+target_link_libraries(timer PRIVATE jlsketch::jlsketch)

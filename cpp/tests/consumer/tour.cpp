@@ -1,0 +1,38 @@
+// The examples of docs/cpp.md, which tests/test_docs.py finds here line for line.
+#include <array>
+#include <iostream>
+#include <jlsketch/jlsketch.hpp>
+#include <string_view>
+#include <vector>
+
+int main() try {
+  using jlsketch::Projection;
+
+  const auto p = Projection::srht(4096, 512, /*seed=*/7);
+  std::vector<float> x(100 * 4096, 1.0F);
+  std::vector<float> y(100 * 512);
+  p.transform(x, y);  // 100 whole rows, on this thread
+  p.transform(x, y, {.threads = jlsketch::default_threads()});
+  const auto same = Projection::from_spec(p.spec());  // Python's p.spec works too
+
+  // The 100 columns of a row-major 4096 x 100 matrix.
+  p.transform(jlsketch::columns(x.data(), 4096, 100), jlsketch::columns(y.data(), 512, 100));
+
+  const auto rotation = Projection::rotation(4096, /*seed=*/1);
+  rotation.transform(x, x);  // in place
+  rotation.inverse(x, x);
+
+  std::array wave{1.0, 2.0, 3.0, 4.0};
+  jlsketch::fwht(wave, {.norm = jlsketch::Norm::ortho});  // 5, -1, -2, 0
+
+  const std::vector<std::vector<std::string_view>> documents{{"red", "fox"}, {"lazy", "dog"}};
+  const jlsketch::CsrMatrix<float> counts = jlsketch::hash_tokens(documents);
+  std::vector<float> embedded(2 * 256);
+  Projection::sparse_jl(counts.width, 256, /*seed=*/3).transform(counts.view(), embedded);
+
+  std::cout << same.spec() << '\n';
+  return same == p && wave[0] == 5 && embedded != std::vector<float>(embedded.size()) ? 0 : 1;
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}
