@@ -11,12 +11,15 @@ from pathlib import Path
 import numpy as np
 
 from ...artifact import Array
+from ..display import note
 from . import Reading
 from .columns import choose_features, feature_names, label_places
 from .layout import Layout, Record, find_layout, records
 from .numerals import decimal_mark, is_meant_as_number, is_missing, is_number, parse
 from .vectors import MatrixVectors, Vectors
 
+_UNCLEAR_MARK = "may mark decimals or thousands: give --decimal"
+_TOTAL = re.compile(r"(grand )?(totale?s?|sum(me|a)?|somme|gesamt):?", re.IGNORECASE)
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")  # the same text again after a trip through int64
 
 
@@ -29,6 +32,10 @@ def read(path: Path, reading: Reading) -> Vectors:
     numeric = {i: np.array(_numbers(columns[i], mark)) for i in candidates}
     features = choose_features(names, numeric, reading, named=named)
     labels = label_places(names, features)
+    if mark is None and layout.dialect["delimiter"] == ";":  # where 1.234 often means 1234
+        for cell in (cell for i in features for cell in columns[i] if "." in cell):
+            if is_number(cell):
+                raise ValueError(f"the point in {cell!r} {_UNCLEAR_MARK}")
 
     values = array.array("d")
     texts: dict[str, list[str]] = {name: [] for name in labels}
@@ -44,10 +51,14 @@ def read(path: Path, reading: Reading) -> Vectors:
             values.extend(numbers)
             for name, i in labels.items():
                 texts[name].append(cells[i])
+    matrix = np.frombuffer(values).reshape(-1, len(features))
+    if _ends_in_totals(matrix, [cells[-1] for cells in texts.values()]):
+        note(f"skipped the totals on line {row.line}")
+        matrix = matrix[:-1]
     return MatrixVectors(
         path,
-        np.frombuffer(values).reshape(-1, len(features)),
-        {name: _typed(cells) for name, cells in texts.items()},
+        matrix,
+        {name: _typed(cells[: len(matrix)]) for name, cells in texts.items()},
         feature_names(names, features) if named else None,
     )
 
@@ -96,8 +107,15 @@ def _fault(cell: str, mark: str | None) -> str:
     if not cell:
         return "is empty: fill it in, or leave the column out with --keep"
     if mark is None and math.isfinite(parse(cell, ",")):
-        return f"holds {cell!r}, whose comma may mark decimals or thousands: give --decimal"
+        return f"holds {cell!r}, whose comma {_UNCLEAR_MARK}"
     return f"holds {cell[:40]!r}, not a plain finite number; --keep leaves a column out"
+
+
+def _ends_in_totals(matrix: Array, last_labels: list[str]) -> bool:
+    if len(matrix) < 2 or not any(map(_TOTAL.fullmatch, last_labels)):
+        return False
+    with np.errstate(all="ignore"):  # the tolerance allows for cells that were rounded
+        return np.allclose(matrix[:-1].sum(axis=0), matrix[-1], rtol=0.01)
 
 
 def _typed(cells: list[str]) -> Array | list[str]:

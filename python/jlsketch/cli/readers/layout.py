@@ -5,7 +5,6 @@ single column, and needs tens of kilobytes for each column.
 """
 
 import csv
-import gzip
 import itertools
 import statistics
 from collections.abc import Iterator
@@ -18,13 +17,15 @@ import numpy as np
 
 from ..display import note
 from .columns import SAMPLE_ROWS
-from .numerals import is_number, parse
+from .numerals import is_missing, is_number, parse
+from .vectors import opened
 
 _DIALECTS: list[dict[str, Any]] = [
     *({"delimiter": separator} for separator in ",\t;| "),
     {"delimiter": " ", "quoting": csv.QUOTE_NONE},  # word vectors, where " is a word
 ]
 _CELLS_JUDGED = 200  # of each row: enough to tell separators apart, however wide the file is
+_FEWEST_SAMPLED, _CELLS_SAMPLED = 20, 10**6  # cells as text take far more room than as numbers
 _LONGEST_CELL = 2**31 - 1
 _SURELY_ORDERED = 8  # one row of random values in 20,000 is this long and in order
 
@@ -50,8 +51,7 @@ def records(path: Path, dialect: dict[str, Any], *, strict: bool = True) -> Any:
 
 
 def _records(path: Path, dialect: dict[str, Any]) -> Iterator[Record]:
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
+    with opened(path, "rt", encoding="utf-8-sig", newline="") as file:
         rows, line = csv.reader(file, **dialect), 1
         try:
             for row in rows:
@@ -67,7 +67,7 @@ def _records(path: Path, dialect: dict[str, Any]) -> Iterator[Record]:
 def find_layout(path: Path, has_header: bool | None) -> Layout:
     dialect = max(_DIALECTS, key=lambda dialect: _fitness(path, dialect))
     with records(path, dialect) as rows:
-        sample: list[Record] = list(itertools.islice(rows, SAMPLE_ROWS))
+        sample = _sample(rows)
     numbers = [sum(map(is_number, row.cells[:_CELLS_JUDGED])) for row in sample]
     if not any(numbers):
         raise ValueError("there are no rows of numbers")
@@ -75,11 +75,7 @@ def find_layout(path: Path, has_header: bool | None) -> Layout:
     width = statistics.mode(
         len(r.cells) for r, n in zip(sample, numbers, strict=True) if n >= usual
     )
-    first = next(
-        i
-        for i, (row, count) in enumerate(zip(sample, numbers, strict=True))
-        if 2 * count > min(usual, _filled(row.cells[:_CELLS_JUDGED]))
-    )
+    first = next(i for i, row in enumerate(sample) if _is_data(row, usual))
     # Above the first row of numbers, a line that spans the table is its header. Others are titles.
     spanning = [i for i in range(first) if 2 * _filled(sample[i].cells) >= max(width, 3)]
     spanning = spanning or [i for i in range(first) if width <= 2][-1:]
@@ -95,14 +91,25 @@ def find_layout(path: Path, has_header: bool | None) -> Layout:
     return Layout(dialect, sample[0].cells if has_header else None, sample[has_header:])
 
 
+def _sample(rows: Iterator[Record]) -> list[Record]:
+    sample = list(itertools.islice(rows, _FEWEST_SAMPLED))
+    width = max((len(row.cells) for row in sample), default=1)
+    more = min(SAMPLE_ROWS - _FEWEST_SAMPLED, _CELLS_SAMPLED // width)
+    return sample + list(itertools.islice(rows, more))
+
+
 def _fitness(path: Path, dialect: dict[str, Any]) -> tuple[int, int]:
     """The right separator gives the most numbers and then the fewest other cells."""
     with records(path, dialect, strict=False) as rows:
-        cells = [
-            c for row in itertools.islice(rows, SAMPLE_ROWS) for c in row.cells[:_CELLS_JUDGED]
-        ]
+        cells = [cell for row in _sample(rows) for cell in row.cells[:_CELLS_JUDGED]]
     numbers = sum(map(is_number, cells))
     return numbers, numbers - len(cells)
+
+
+def _is_data(row: Record, usual_numbers: int) -> bool:
+    cells = [cell for cell in row.cells[:_CELLS_JUDGED] if cell]
+    values = sum(is_number(cell) or is_missing(cell) for cell in cells)
+    return 2 * values > min(usual_numbers, len(cells))
 
 
 def _filled(cells: list[str]) -> int:

@@ -1,22 +1,25 @@
 """Reads svmlight, whose files say neither how wide they are nor whether indices start at 0 or 1."""
 
+import io
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import scipy.sparse as sp
 from sklearn.datasets import load_svmlight_file
 
 from . import Reading
 from .columns import refuse_column_options
-from .vectors import MatrixVectors, Vectors
+from .vectors import MatrixVectors, Vectors, opened
 
 # A saved map remembers the first index by naming its features "0", "1", ... or "1", "2", ...
 MOST_NAMED = 2**21
+_PIECE_BYTES = 2**18
 
 
 def read(path: Path, reading: Reading) -> Vectors:
     refuse_column_options(reading)
-    X, label, qid = load_svmlight_file(path, zero_based=True, query_id=True)
+    X, label, qid = _load(path)
     lowest, highest = (int(X.indices.min()), int(X.indices.max())) if X.nnz else (1, 0)
     first = _first_index(reading, lowest, highest)
     width = reading.width or highest + 1 - first
@@ -31,6 +34,20 @@ def read(path: Path, reading: Reading) -> Vectors:
     labels = {"label": label} | ({"qid": qid} if len(qid) else {})
     names = list(map(str, range(first, first + width))) if width <= MOST_NAMED else None
     return MatrixVectors(path, matrix, labels, names)
+
+
+def _load(path: Path) -> tuple[Any, Any, Any]:
+    # In pieces, because scikit-learn takes time quadratic in the number of rows with a qid.
+    pieces = []
+    with opened(path, "rb") as file:
+        while lines := file.readlines(_PIECE_BYTES):
+            text = io.BytesIO(b"".join(lines))
+            pieces.append(load_svmlight_file(text, zero_based=True, query_id=True))
+    matrices, labels, qids = zip(*pieces, strict=True)
+    width = max(matrix.shape[1] for matrix in matrices)
+    for matrix in matrices:
+        matrix.resize(matrix.shape[0], width)
+    return sp.vstack(matrices, "csr"), np.concatenate(labels), np.concatenate(qids)
 
 
 def _first_index(reading: Reading, lowest: int, highest: int) -> int:

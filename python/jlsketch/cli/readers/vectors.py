@@ -1,5 +1,6 @@
 """What every reader returns."""
 
+import gzip
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,6 +23,11 @@ def blamed_on(path: Path) -> Iterator[None]:
         yield
     except Exception as error:
         raise ValueError(f"{path}: {str(error) or type(error).__name__}") from error
+
+
+def opened(path: Path, mode: str, **options: Any) -> Any:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    return opener(path, mode, **options)
 
 
 class Block(NamedTuple):
