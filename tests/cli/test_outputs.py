@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 
 import jlsketch as jl
 
@@ -80,6 +81,17 @@ def test_an_interruption_changes_nothing(cli, monkeypatch, output, ending):
     finally:
         signal.signal(signal.SIGINT, handler)
     assert files() == before
+
+
+def test_an_output_that_cannot_fit_is_refused_at_once(cli):
+    sp.save_npz("tall.npz", sp.csr_array((10**7, 5)))
+    assert "are free" in cli.refuses(f"project tall.npz out.npy -k {2**28} --family gaussian")
+
+
+def test_progress_shows_only_on_a_terminal(cli, monkeypatch):
+    assert not cli("project in.npy a.npy -k 8").err
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    assert "0/50" in cli("project in.npy b.npy -k 8").err
 
 
 def test_fvecs_refuses_what_float32_cannot_hold(cli):

@@ -102,7 +102,7 @@ reading = _bundle(
     click.option("--header/--no-header", default=None, help="Whether a CSV names its columns."),
     click.option("--decimal", type=click.Choice([".", ","]), help="A CSV's decimal mark."),
     click.option("--first-index", type=click.IntRange(0, 1), help="Where svmlight indices start."),
-    click.option("--width", type=COUNT, help="The number of features, if svmlight rows lack some."),
+    click.option("--width", type=COUNT, help="The number of features. svmlight is widened to it."),
 )
 
 

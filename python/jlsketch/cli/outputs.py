@@ -38,6 +38,11 @@ def staged(
             drafts[path].replace(targets[path])
 
 
+def require_space(draft: Path, size: int) -> None:
+    if size > (free := shutil.disk_usage(draft.parent).free):
+        raise OSError(f"{draft.name} needs at least {size:,} bytes, and {free:,} are free")
+
+
 def _check(path: Path, sources: list[Path], force: bool) -> None:
     if not path.exists():
         return

@@ -11,7 +11,7 @@ import jlsketch as jl
 from .. import options
 from ..choice import MapChoice
 from ..display import facts, note, progress_bar, show
-from ..outputs import staged
+from ..outputs import require_space, staged
 from ..readers import Reading
 from ..writers import writer_for
 
@@ -50,6 +50,7 @@ def command(
     with staged(output, save_map, inputs=[source, choice.path], force=force) as drafts:
         vectors, artifact = choice.open(source, reading)
         p = artifact.map
+        require_space(drafts[output], 4 * vectors.n_rows * p.n_components)
         if p.n_components > p.n_features:
             note(f"{p.n_components:,} components are more than the {p.n_features:,} features")
         if save_map:
