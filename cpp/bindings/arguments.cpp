@@ -1,8 +1,6 @@
 #include "arguments.hpp"
 
 #include <bit>
-#include <chrono>
-#include <thread>
 
 namespace jlsketch::bindings {
 namespace {
@@ -39,17 +37,11 @@ bool is_bfloat16(const py::dtype& dtype) {
                                    py::make_tuple(name).equal(py::object(dtype.attr("names"))));
 }
 
-/// Before Python 3.14, a daemon thread that asks for the GIL at shutdown is unwound, which C++
-/// frames do not survive. Such a thread waits here for the process to end.
-PYBIND11_NOINLINE void retake_gil(PyThreadState* state) {
-  struct Parking {
-    bool unwinding = true;
-    ~Parking() {
-      while (unwinding) std::this_thread::sleep_for(std::chrono::hours(1));
-    }
-  } parking;
-  PyEval_RestoreThread(state);
-  parking.unwinding = false;
+void retake_gil(PyThreadState* state) {
+  unless_shutting_down([&] {
+    PyEval_RestoreThread(state);
+    return true;
+  });
 }
 
 }  // namespace

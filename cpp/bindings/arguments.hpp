@@ -4,8 +4,10 @@
 #include <pybind11/numpy.h>
 
 #include <array>
+#include <chrono>
 #include <optional>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "jlsketch/jlsketch.hpp"
@@ -64,6 +66,22 @@ py::tuple to_arrays(CsrMatrix<T> matrix) {
     return py::array(static_cast<py::ssize_t>(numbers.size()), numbers.data(), owner);
   };
   return py::make_tuple(wrap(kept->indptr), wrap(kept->indices), wrap(kept->values));
+}
+
+/// Makes a call of Python's C API that may wait for the GIL. Before Python 3.14, a daemon thread
+/// that does so at shutdown is unwound, which C++ frames do not survive. Such a thread waits here
+/// for the process to end.
+template <class Call>
+PYBIND11_NOINLINE auto unless_shutting_down(const Call& call) {
+  struct Parking {
+    bool unwinding = true;
+    ~Parking() {
+      while (unwinding) std::this_thread::sleep_for(std::chrono::hours(1));
+    }
+  } parking;
+  const auto result = call();
+  parking.unwinding = false;
+  return result;
 }
 
 /// Lets other Python threads run for the length of a scope, and Ctrl-C through to the core.

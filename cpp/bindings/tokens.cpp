@@ -18,6 +18,12 @@ std::string_view utf8(py::handle text) {
   return {bytes, static_cast<std::size_t>(size)};
 }
 
+/// The new reference from a call that may run Python code, such as a generator's.
+template <class Call>
+py::object steal(const Call& call) {
+  return py::reinterpret_steal<py::object>(unless_shutting_down(call));
+}
+
 template <class T>
 class DocumentReader {
  public:
@@ -38,14 +44,13 @@ class DocumentReader {
  private:
   template <class Visit>
   void for_each(py::handle iterable, const Visit& visit) {
-    const py::iterator items = py::iter(iterable);
-    while (const auto item = py::reinterpret_steal<py::object>(PyIter_Next(items.ptr()))) {
+    const auto items = steal([&] { return PyObject_GetIter(iterable.ptr()); });
+    if (!items) throw py::error_already_set();
+    while (const auto item = steal([&] { return PyIter_Next(items.ptr()); })) {
       visit(item);
-      // Now and then, let Ctrl-C and other threads in.
-      if (++steps_ % (1U << 18U) == 0) {
-        const py::gil_scoped_release others;
-      }
-      if (steps_ % (1U << 12U) == 0 && PyErr_CheckSignals() != 0) break;
+      if (++steps_ % (1U << 18U) != 0) continue;
+      const CoreCall pause{py::none()};  // now and then, let other threads and Ctrl-C in
+      pause.options.interrupt();
     }
     if (PyErr_Occurred() != nullptr) throw py::error_already_set();
   }

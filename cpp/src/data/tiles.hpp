@@ -6,6 +6,7 @@
 
 #include "data/dense.hpp"
 #include "runtime/isa.hpp"
+#include "runtime/parallel.hpp"
 #include "runtime/scratch.hpp"
 
 namespace jlsketch {
@@ -56,27 +57,43 @@ struct Tile {
   }
 };
 
+/// Calls copy(vectors, entries, their part of the tile) on pieces that each lie in one run of the
+/// view, and are short enough for Ctrl-C.
+template <class T, class Copy>
+void for_each_piece(const Tile<T>& tile, const DenseView& view, const Copy& copy) {
+  constexpr size_t kLongest = 1 << 20;
+  const TileShape& shape = tile.shape;
+  for_each_aligned(shape.vectors, view.vectors.extent, [&](Range run) {
+    for_each_aligned(shape.entries, kLongest, [&](Range entries) {
+      if (entries.begin > shape.entries.begin) checkpoint();
+      copy(run, entries,
+           slice(tile.view(), run.from(shape.vectors.begin), entries.from(shape.entries.begin)));
+    });
+  });
+}
+
+template <class T>
+void copy_view(const DenseView& from, const OutputView& to) {
+  constexpr auto kSize = static_cast<ptrdiff_t>(sizeof(T));
+  kernels<T>().copy(from, reinterpret_cast<T*>(to.data), to.vectors.stride / kSize,
+                    to.entries.stride / kSize);
+}
+
 /// Fills a tile, its padding with zeros.
 template <class T>
 void load(const DenseView& x, const Tile<T>& tile) {
   if (tile.shape.padded_length() > tile.shape.length()) {
     tile.clear(tile.shape.line == Line::vector ? tile.shape.length() : 0);
   }
-  for_each_aligned(tile.shape.vectors, x.vectors.extent, [&](Range run) {
-    const auto skipped = static_cast<ptrdiff_t>(run.begin - tile.shape.vectors.begin);
-    kernels<T>().copy(slice(x, run, tile.shape.entries), tile.data + skipped * tile.vector_stride(),
-                      tile.vector_stride(), tile.entry_stride());
+  for_each_piece(tile, x, [&](Range vectors, Range entries, const OutputView& part) {
+    copy_view<T>(slice(x, vectors, entries), part);
   });
 }
 
 template <class T>
 void store(const Tile<T>& tile, const OutputView& y) {
-  constexpr auto kSize = static_cast<ptrdiff_t>(sizeof(T));
-  const TileShape& shape = tile.shape;
-  for_each_aligned(shape.vectors, y.vectors.extent, [&](Range run) {
-    kernels<T>().copy(slice(tile.view(), run.from(shape.vectors.begin), {0, shape.entries.size()}),
-                      reinterpret_cast<T*>(address(y, run.begin, shape.entries.begin)),
-                      y.vectors.stride / kSize, y.entries.stride / kSize);
+  for_each_piece(tile, y, [&](Range vectors, Range entries, const DenseView& part) {
+    copy_view<T>(part, slice(y, vectors, entries));
   });
 }
 

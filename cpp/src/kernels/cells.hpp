@@ -24,9 +24,9 @@ JLSKETCH_INLINE void normal_pair(Words a, Words b, float* first, float* second) 
   const Ints shifted = xsimd::bitwise_cast<std::int32_t>(uniform) - kRootHalf;
   const Floats mantissa = xsimd::bitwise_cast<float>((shifted & 0x7FFFFF) + kRootHalf);
   const Floats halvings = xsimd::to_float(Ints(31) - (shifted >> 23));
-  const Floats s = (mantissa - 1.0F) / (mantissa + 1.0F);
+  const Floats s = divide(mantissa - 1.0F, mantissa + 1.0F);
   const Floats log = s * polynomial(s * s, {2.0F, 2.0F / 3, 2.0F / 5, 2.0F / 7, 2.0F / 9});
-  const Floats radius = xsimd::sqrt(halvings * 0x1.62E43p-1F - log);
+  const Floats radius = square_root(halvings * 0x1.62E43p-1F - log);
 
   const Floats t = xsimd::to_float(xsimd::bitwise_cast<std::int32_t>(b) >> 7 | 1) * 0x1.921FB6p-25F;
   const Floats square = t * t;

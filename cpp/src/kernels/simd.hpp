@@ -204,6 +204,24 @@ JLSKETCH_INLINE WideProduct multiply_wide(Words a, uint32_t factor) {
 #endif
 }
 
+// These two are correctly rounded. On NEON, xsimd's are refined estimates.
+
+JLSKETCH_INLINE Vec<float> divide(Vec<float> a, Vec<float> b) {
+#if XSIMD_WITH_NEON64
+  return vdivq_f32(a, b);
+#else
+  return a / b;
+#endif
+}
+
+JLSKETCH_INLINE Vec<float> square_root(Vec<float> a) {
+#if XSIMD_WITH_NEON64
+  return vsqrtq_f32(a);
+#else
+  return xsimd::sqrt(a);
+#endif
+}
+
 /// Loads one vector of T from as many floats.
 template <class T>
 JLSKETCH_INLINE Vec<T> load_floats(const float* from) {
