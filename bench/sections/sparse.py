@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import scipy.linalg
@@ -113,18 +114,28 @@ def dense_rows():
     )
     yield Race("The same, adjoint", lambda: p.adjoint(y), "`Y @ W.T`", lambda: y @ w.T, same)
 
-    sketch = jl.CountSketch(200_000, 2048, seed=0)
-    for name, tall, target in [
-        ("float64", normal(200_000, 256, dtype=np.float64), 2),
+    sketch, tall = jl.CountSketch(200_000, 2048, seed=0), normal(200_000, 256, dtype=np.float64)
+    with ThreadPoolExecutor(threads := jl.info()["threads"]) as pool:
+        parts = np.array_split(tall.view(np.int64), threads)
+        yield Race(
+            "CountSketch of 200,000 x 256 to 2048 rows, float64",
+            lambda: sketch.transform(tall, axis=0),
+            "reading it once, on all cores",
+            lambda: list(pool.map(np.max, parts)),
+            lambda ours, _: keeps_energy(tall)(ours),
+            1 / 1.2,
+        )
+    for name, matrix, target in [
+        ("float64", tall, 2),
         ("float64, Fortran order", normal(256, 200_000, dtype=np.float64).T, None),
         ("CSR, 2% full", sp.random_array((200_000, 256), density=0.02, format="csr", rng=0), None),
     ]:
         yield Race(
             f"CountSketch of 200,000 x 256 to 2048 rows, {name}",
-            lambda a=tall: sketch.transform(a, axis=0),
+            lambda a=matrix: sketch.transform(a, axis=0),
             "`clarkson_woodruff_transform`",
-            lambda a=tall: scipy.linalg.clarkson_woodruff_transform(a, 2048, rng=0),
-            keeps_energy(tall),
+            lambda a=matrix: scipy.linalg.clarkson_woodruff_transform(a, 2048, rng=0),
+            keeps_energy(matrix),
             target,
         )
 

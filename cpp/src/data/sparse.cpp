@@ -63,17 +63,21 @@ class LineWalker {
       : x_(x), unread_(lines), line_(lines.begin), reached_(first_stored) {}
 
   void name_lines(Range stored, uint64_t* out) {
-    // Counting the lines that end before each entry needs no branch a line.
+    // Marking where each line starts, and then filling in, needs no branch a line.
     std::fill_n(out, stored.size(), 0);
     uint64_t line = line_;
+    uint64_t marked = line_;
     while (refill()) {
       size_t at = next_;
-      for (; at < filled_ && ends_[at] < stored.end; ++at) ++out[ends_[at] - stored.begin];
-      line_ += at - std::exchange(next_, at);
+      for (const size_t filled = filled_; at < filled && ends_[at] < stored.end; ++at) {
+        out[ends_[at] - stored.begin] = ++marked;
+      }
+      next_ = at;
       if (at < filled_) break;
     }
     if (next_ == filled_) refuse("the sparse input's indptr changed during the call");
-    for (size_t i = 0; i < stored.size(); ++i) out[i] = line += out[i];
+    for (size_t i = 0; i < stored.size(); ++i) out[i] = line = std::max(line, out[i]);
+    line_ = marked;
   }
 
   void check_rest() {

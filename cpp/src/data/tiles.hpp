@@ -107,13 +107,16 @@ bool is_direct(const DenseView& view, const TileShape& shape) {
          (view.outer.empty() || shape.vectors.begin / run == (shape.vectors.end - 1) / run);
 }
 
+/// Tiles that are added to many times are worth a copy, to have them aligned and together.
+enum class Use : std::uint8_t { once, sums };
+
 /// A tile of a view: direct, or else in scratch memory that starts out unset.
 template <class T>
 class Window : public Tile<T> {
  public:
-  Window(const DenseView& view, const TileShape& wanted)
+  Window(const DenseView& view, const TileShape& wanted, Use use = Use::once)
       : Tile<T>{wanted, nullptr, spaced(wanted.padded_length())},
-        direct_(is_direct<T>(view, wanted)),
+        direct_(is_direct<T>(view, wanted) && (use == Use::once || wanted.length() == 1)),
         scratch_(direct_ ? 0 : wanted.lines() * static_cast<size_t>(this->stride)) {
     this->data = scratch_.data();
     if (!direct_) return;
@@ -148,6 +151,19 @@ struct InputTile : Window<T> {
     if (!this->direct()) load(x, *this);
   }
 };
+
+/// The memory of a tile that is about to be copied, as far as the view has it in lines.
+inline Upcoming upcoming(const DenseView& view, Range vectors, Range entries) {
+  entries.end = std::min(entries.end, view.width());
+  if (entries.begin >= entries.end || !view.outer.empty()) return {};
+  const DenseView part = slice(view, vectors, entries);
+  const bool columnar = is_columnar(view);
+  const Axis& along = columnar ? part.vectors : part.entries;
+  const Axis& across = columnar ? part.entries : part.vectors;
+  if (along.stride <= 0 || along.stride > 16) return {};
+  return {reinterpret_cast<std::uintptr_t>(part.data), across.stride, across.extent,
+          along.extent * static_cast<size_t>(along.stride)};
+}
 
 /// How many vectors of `width` make a tile of at most `bytes`: at least one, and a whole number
 /// of transposable squares where that is possible.

@@ -18,6 +18,7 @@ struct Transform {
   T scale;
   Order order;
   unsigned threads;
+  bool streamed;  ///< The input is too large to be in the L2 cache.
   unsigned first_stage = 0;
 };
 
@@ -79,9 +80,14 @@ void transform_tile(const Transform<T>& job, Range vectors, unsigned threads) {
                         together * n,    exponent_of(n),
                         job.first_stage, together * kept.length()};
     pass.scale = job.scale;
-    if (row + together < vectors.size()) {
-      pass.ahead = reinterpret_cast<const std::byte*>(x.line(row + 1));
-      pass.ahead_bytes = kept.length() * sizeof(T);
+    if (job.streamed) {
+      // Short vectors that lie apart fetch the next one; others, what follows them.
+      const size_t bytes = pass.valid * sizeof(T);
+      const bool next_row = bytes < kLeafBytes && row + together < vectors.size();
+      pass.ahead = next_row ? reinterpret_cast<std::uintptr_t>(x.line(row + 1))
+                            : reinterpret_cast<std::uintptr_t>(pass.x) +
+                                  std::min(n * sizeof(T) + 4096, kLeafBytes);
+      pass.ahead_bytes = bytes;
     }
     hadamard(pass, threads);
     if (!natural) reorder(unordered.data(), y.line(row), exponent_of(n), job.order);
@@ -164,8 +170,8 @@ void fwht(const DenseView& x, const OutputView& y, Convention convention, const 
   if (x.width() == 0) refuse("cannot transform vectors of length 0");
   check_output(y, x.count(), n);
   const bool in_place = check_overlap(x, y, true);
-  const double cycles = static_cast<double>(x.count()) * static_cast<double>(n) / 3;
-  const unsigned threads = threads_worth(cycles, checked_threads(options));
+  const double bytes = static_cast<double>(x.count()) * static_cast<double>(n * size_of(y.dtype));
+  const unsigned threads = threads_worth(bytes / 6, checked_threads(options));
   if (x.count() == 0) return;
 
   const auto length = static_cast<double>(n);
@@ -174,7 +180,7 @@ void fwht(const DenseView& x, const OutputView& y, Convention convention, const 
                                                          : 1 / length;
   const Interruptible scope(in_place ? nullptr : &options.interrupt);
   with_result_type(y, [&]<class T>(T) {
-    transform<T>({x, y, static_cast<T>(scale), convention.order, threads});
+    transform<T>({x, y, static_cast<T>(scale), convention.order, threads, bytes > 2e6});
   });
 }
 

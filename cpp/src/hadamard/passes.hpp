@@ -42,7 +42,6 @@ void hadamard(const Butterflies<T>& job, unsigned threads = 1) {
   Butterflies<T> inner = job;
   inner.last -= stages;
   inner.scale = 1;
-  inner.ahead_bytes = 0;
   const size_t part = size_t{1} << inner.last;
   const auto stride = static_cast<ptrdiff_t>(part);
   const auto run_part = [&](size_t index) { hadamard(part_of(inner, index * part, part)); };

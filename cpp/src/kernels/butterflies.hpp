@@ -9,26 +9,13 @@ namespace jlsketch::JLSKETCH_TARGET {
 /// Half the registers hold data; the rest are for constants and temporaries.
 inline constexpr size_t kGroup = kRegisters / 2;
 
-/// -1, hidden from the optimiser. Subtracting with it runs on the multiply-add units, which would
-/// otherwise idle beside the adders.
-template <class T>
-JLSKETCH_INLINE T opaque_minus_one() {
-  static const volatile T kMinusOne = -1;
-  return kMinusOne;
-}
-
 template <size_t Distance, class V, size_t N>
-JLSKETCH_INLINE void stage_across(V (&v)[N], V minus_one) {
+JLSKETCH_INLINE void stage_across(V (&v)[N]) {
   unroll<N>([&](auto i) JLSKETCH_LAMBDA {
     if constexpr ((i & Distance) == 0) {
       const V a = v[i];
-      const V b = v[i + Distance];
-      v[i] = a + b;
-      if constexpr (kHasFma && !std::is_arithmetic_v<V>) {
-        v[i + Distance] = xsimd::fma(b, minus_one, a);
-      } else {
-        v[i + Distance] = a - b;
-      }
+      v[i] = a + v[i + Distance];
+      v[i + Distance] = a - v[i + Distance];
     }
   });
 }
@@ -45,49 +32,55 @@ JLSKETCH_INLINE void stage_within(Vec<T> (&v)[N]) {
 
 template <class T, size_t N>
 JLSKETCH_INLINE void store_scaled(Vec<T> (&v)[N], T scale, T* y, ptrdiff_t stride) {
-  if (scale != 1) unroll<N>([&](auto i) JLSKETCH_LAMBDA { v[i] *= scale; });
-  unroll<N>([&](auto i) JLSKETCH_LAMBDA { store(row_of(y, i, stride), v[i]); });
+  if (scale != 1) {
+    unroll<N>([&](auto i) JLSKETCH_LAMBDA { store(row_of(y, i, stride), v[i] * scale); });
+  } else {
+    unroll<N>([&](auto i) JLSKETCH_LAMBDA { store(row_of(y, i, stride), v[i]); });
+  }
 }
 
-/// Spreads the fetching of the next input evenly over the work on this one.
+/// Spreads the fetching of the next input over the work on this one.
 struct Lookahead {
-  const std::byte* next = nullptr;
-  size_t lines = 0;
-  size_t lines_per_step = 0;
+  std::uintptr_t next = 0;
+  std::uintptr_t end = 0;
+  size_t stride = 0;
 
   JLSKETCH_INLINE void step() {
-    for (size_t i = 0; i < lines_per_step && lines > 0; ++i, --lines, next += kCacheLine) {
-      prefetch(next);
+    for (const auto stop = std::min(next + stride, end); next < stop; next += kCacheLine) {
+      prefetch(nullptr, static_cast<ptrdiff_t>(next));
     }
   }
 };
 
-/// The stages that fit in N registers, on as many whole groups as lie between `at` and `end`.
+/// The stages that fit in N registers, on the whole groups from `at` on. `wanted` has one bit a
+/// stage. Returns where it stopped.
 template <size_t N, class T>
-JLSKETCH_INLINE size_t first_pass(const Butterflies<T>& job, T* y, size_t at, size_t end, T scale,
-                                  Lookahead& ahead) {
+JLSKETCH_INLINE size_t first_pass(const Butterflies<T> job, T* y, size_t at, unsigned wanted,
+                                  T scale, Lookahead& ahead) {
   constexpr size_t kSize = kLanes<T>;
-  const Vec<T> minus_one(opaque_minus_one<T>());
-  const unsigned wanted = (1U << job.last) - (1U << job.first);
-  const size_t valid = job.valid;
-  for (; at + N * kSize <= end; at += N * kSize) {
+  for (; at + N * kSize <= job.length; at += N * kSize) {
     ahead.step();
+    const T* x = y + at;
+    if (at + N * kSize <= job.valid) {
+      x = job.x + at;
+    } else {
+      if (at >= job.valid) {
+        unroll<N>([&](auto i) JLSKETCH_LAMBDA { store(y + at + i * kSize, Vec<T>(0)); });
+        continue;
+      }
+      std::memmove(y + at, job.x + at, (job.valid - at) * sizeof(T));
+      std::memset(y + job.valid, 0, (at + N * kSize - job.valid) * sizeof(T));
+    }
+
     Vec<T> v[N];
-    if (at + N * kSize <= valid) {
-      const T* x = job.x + at;
+    if (job.signs == nullptr) {
       unroll<N>([&](auto i) JLSKETCH_LAMBDA { v[i] = load(x + i * kSize); });
     } else {
-      if (at < valid) std::memmove(y + at, job.x + at, (valid - at) * sizeof(T));
-      const size_t padding = std::max(at, valid);
-      std::memset(y + padding, 0, (at + N * kSize - padding) * sizeof(T));
-      if (at >= valid) continue;
-      unroll<N>([&](auto i) JLSKETCH_LAMBDA { v[i] = load(y + at + i * kSize); });
-    }
-    if (job.signs != nullptr) {
       const std::uint8_t* signs = job.signs + at / 8;
       const size_t bit = N * kSize < 8 ? at % 8 : 0;
-      unroll<N>([&](auto i)
-                    JLSKETCH_LAMBDA { v[i] = negate(bits_at<T>(signs, bit + i * kSize), v[i]); });
+      unroll<N>([&](auto i) JLSKETCH_LAMBDA {
+        v[i] = negate(bits_at<T>(signs, bit + i * kSize), load(x + i * kSize));
+      });
     }
     unroll<exponent_of(N * kSize)>([&](auto stage) JLSKETCH_LAMBDA {
       constexpr size_t kDistance = size_t{1} << stage;
@@ -95,7 +88,7 @@ JLSKETCH_INLINE size_t first_pass(const Butterflies<T>& job, T* y, size_t at, si
       if constexpr (kDistance < kSize) {
         stage_within<kDistance>(v);
       } else {
-        stage_across<kDistance / kSize>(v, minus_one);
+        stage_across<kDistance / kSize>(v);
       }
     });
     store_scaled(v, scale, y + at, kSize);
@@ -106,13 +99,14 @@ JLSKETCH_INLINE size_t first_pass(const Butterflies<T>& job, T* y, size_t at, si
 /// log2(N) stages across N rows, on whole vectors from column `at`. Returns where it stopped.
 template <size_t N, class T>
 JLSKETCH_INLINE size_t pass_across(const RowButterflies<T> job, size_t at, Lookahead& ahead) {
-  const Vec<T> minus_one(opaque_minus_one<T>());
+  // Narrow passes step once in several columns, so that each step is a whole group's work.
+  constexpr size_t kStep = kGroup / N * kLanes<T>;
   for (; at + kLanes<T> <= job.width; at += kLanes<T>) {
-    ahead.step();
+    if (at % kStep == 0) ahead.step();
     Vec<T> v[N];
     unroll<N>([&](auto i) JLSKETCH_LAMBDA { v[i] = load(row_of(job.x + at, i, job.x_stride)); });
     unroll<exponent_of(N)>([&](auto stage)
-                               JLSKETCH_LAMBDA { stage_across<size_t{1} << stage>(v, minus_one); });
+                               JLSKETCH_LAMBDA { stage_across<size_t{1} << stage>(v); });
     store_scaled(v, job.scale, job.y + at, job.y_stride);
   }
   return at;
@@ -124,7 +118,7 @@ void columns_across(const RowButterflies<T>& job, Range columns) {
     T v[N];
     unroll<N>([&](auto i) JLSKETCH_LAMBDA { v[i] = *row_of(job.x + at, i, job.x_stride); });
     unroll<exponent_of(N)>([&](auto stage)
-                               JLSKETCH_LAMBDA { stage_across<size_t{1} << stage>(v, T{-1}); });
+                               JLSKETCH_LAMBDA { stage_across<size_t{1} << stage>(v); });
     unroll<N>([&](auto i)
                   JLSKETCH_LAMBDA { *row_of(job.y + at, i, job.y_stride) = v[i] * job.scale; });
   }
@@ -143,12 +137,17 @@ void row_butterflies(const RowButterflies<T>& job) {
   });
 }
 
+template <class T>
+JLSKETCH_INLINE unsigned stages_of(const Butterflies<T>& job) {
+  return (1U << job.last) - (1U << job.first);
+}
+
 /// Blocks that fit in registers, many at a time.
 template <class T>
 void short_blocks(const Butterflies<T>& job, Lookahead ahead) {
   size_t at = 0;
   unroll<exponent_of(kGroup) + 1>([&](auto i) JLSKETCH_LAMBDA {
-    at = first_pass<(kGroup >> i)>(job, job.y, at, job.length, job.scale, ahead);
+    at = first_pass<(kGroup >> i)>(job, job.y, at, stages_of(job), job.scale, ahead);
   });
   if (at == job.length) return;
 
@@ -160,45 +159,47 @@ void short_blocks(const Butterflies<T>& job, Lookahead ahead) {
     std::memcpy(signs, &bits, sizeof(signs));
   }
   const Butterflies<T> rest{padded, padded, kLanes<T>, job.last, job.first, kLanes<T>, signs};
-  first_pass<1>(rest, padded, 0, kLanes<T>, job.scale, ahead);
+  first_pass<1>(rest, padded, 0, stages_of(job), job.scale, ahead);
   std::memcpy(job.y + at, padded, (job.length - at) * sizeof(T));
 }
 
 /// One block of several passes.
 template <class T>
-void long_block(const Butterflies<T>& job, Lookahead& lookahead) {
-  Lookahead ahead = lookahead;  // a local copy stays in registers
+JLSKETCH_INLINE void long_block(const Butterflies<T> job, Lookahead& ahead) {
+  constexpr unsigned kInRegisters = exponent_of(kGroup * kLanes<T>);
+  constexpr unsigned kPerPass = exponent_of(kGroup);
   // A misaligned vector spans two cache lines, so only the last pass writes such memory.
   alignas(64) T aligned[kLeafBytes / sizeof(T)];
   T* work = reinterpret_cast<std::uintptr_t>(job.y) % sizeof(Vec<T>) == 0 ? job.y : aligned;
-  first_pass<kGroup>(job, work, 0, job.length, T{1}, ahead);
-  for (unsigned done = exponent_of(kGroup * kLanes<T>); done < job.last;) {
-    const unsigned stages = std::min(job.last - done, exponent_of(kGroup));
-    const size_t width = size_t{1} << done;
-    const auto stride = static_cast<ptrdiff_t>(width);
-    done += stages;
-    T* y = done == job.last ? job.y : work;
-    const T scale = done == job.last ? job.scale : 1;
-    unroll<exponent_of(kGroup)>([&](auto i) JLSKETCH_LAMBDA {
-      if (stages != i + 1) return;
-      for (size_t at = 0; at < job.length; at += width << stages) {
-        pass_across<(2U << i), T>({work + at, stride, y + at, stride, width, stages, scale}, 0,
-                                  ahead);
-      }
-    });
+  if (job.first == 0) {
+    first_pass<kGroup>(job, work, 0, ~0U, T{1}, ahead);  // the usual case, free of branches
+  } else {
+    first_pass<kGroup>(job, work, 0, stages_of(job), T{1}, ahead);
   }
-  lookahead = ahead;
+
+  // Each pass that a block can need is compiled apart, which makes its strides constants.
+  unroll<exponent_of(kLeafBytes / sizeof(T)) - kInRegisters>([&](auto extra) JLSKETCH_LAMBDA {
+    constexpr unsigned kStages = extra % kPerPass + 1;
+    constexpr unsigned kDone = kInRegisters + extra + 1;
+    constexpr size_t kWidth = size_t{1} << (kDone - kStages);
+    const bool last = job.last == kDone;
+    if (!last && (job.last < kDone || kStages < kPerPass)) return;
+    T* y = last ? job.y : work;
+    for (size_t at = 0; at < job.length; at += size_t{1} << kDone) {
+      pass_across<size_t{1} << kStages, T>(
+          {work + at, kWidth, y + at, kWidth, kWidth, kStages, last ? job.scale : 1}, 0, ahead);
+    }
+  });
 }
 
 template <class T>
 void butterflies(const Butterflies<T>& job) {
   constexpr size_t kGroupSize = kGroup * kLanes<T>;
   const size_t block = size_t{1} << job.last;
-  Lookahead ahead{job.ahead, ceil_div(job.ahead_bytes, kCacheLine)};
-  if (ahead.lines > 0) {
-    const size_t steps = ceil_div(job.length, kGroupSize) * (block > kGroupSize ? 2 : 1);
-    ahead.lines_per_step = ceil_div(ahead.lines, steps);
-  }
+  // A step is a group, and long blocks have two passes or more.
+  const unsigned log_steps = static_cast<unsigned>(std::bit_width(job.length / kGroupSize / 2)) +
+                             (block > kGroupSize ? 1 : 0);
+  Lookahead ahead{job.ahead, job.ahead + job.ahead_bytes, job.ahead_bytes >> log_steps};
   if (block <= kGroupSize) return short_blocks(job, ahead);
   for (size_t at = 0; at < job.length; at += block) long_block(part_of(job, at, block), ahead);
 }

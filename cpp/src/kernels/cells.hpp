@@ -46,14 +46,13 @@ JLSKETCH_INLINE void transpose_cell_square(const float* from, ptrdiff_t stride, 
   }
 }
 
-inline void generate(Stream stream, uint32_t /*threshold*/, const Columns& columns, Range strips,
-                     Strips<NormalCell> out) {
+inline void generate(const Law& law, const Columns& columns, Range strips, Strips<NormalCell> out) {
   const size_t count = round_up(columns.count, kCellWidth);
   WordGroup drawn;
   alignas(64) float normals[kCellWidth * kMostColumns];
   for (size_t strip = strips.begin; strip < strips.end; ++strip) {
     for (size_t row = 0; row < kCellWidth; row += 4) {
-      words(stream, columns, static_cast<uint32_t>(4 * strip + row / 4), drawn);
+      words(law.stream, columns, static_cast<uint32_t>(4 * strip + row / 4), drawn);
       for (size_t at = 0; at < count; at += kLanes<float>) {
         unroll<2>([&](auto pair) JLSKETCH_LAMBDA {
           float* first = normals + (row + 2 * pair) * kMostColumns + at;
@@ -69,78 +68,86 @@ inline void generate(Stream stream, uint32_t /*threshold*/, const Columns& colum
   }
 }
 
-inline void generate(Stream stream, uint32_t /*threshold*/, const Columns& columns, Range strips,
-                     Strips<SignCell> out) {
+/// One bit a weight, and no zeros.
+inline void generate_signs(Stream stream, const Columns& columns, size_t strip, bool fresh,
+                           WordGroup& drawn, uint32_t* fields) {
   constexpr size_t kStripsPerGroup = 8;
-  const size_t count = round_up(columns.count, kCellWidth);
-  WordGroup drawn;
-  for (size_t strip = strips.begin; strip < strips.end; ++strip) {
-    if (strip == strips.begin || strip % kStripsPerGroup == 0) {
-      words(stream, columns, static_cast<uint32_t>(strip / kStripsPerGroup), drawn);
-    }
-    const uint32_t* word = drawn.word[strip / 2 % 4].data();
-    const uint32_t shift = strip % 2 == 0 ? 0 : 16;
-    SignCell* cells = out.cells + (strip - strips.begin) * out.stride;
-    for (size_t i = 0; i < count; ++i)
-      cells[i].minus = static_cast<std::uint16_t>(word[i] >> shift);
+  if (fresh || strip % kStripsPerGroup == 0) {
+    words(stream, columns, static_cast<uint32_t>(strip / kStripsPerGroup), drawn);
   }
-}
-
-inline void generate(Stream stream, uint32_t threshold, const Columns& columns, Range strips,
-                     Strips<TernaryCell> out) {
-  const size_t count = round_up(columns.count, kCellWidth);
-  WordGroup drawn;
-  for (size_t strip = strips.begin; strip < strips.end; ++strip) {
-    ColumnWords packed{};
-    for (uint32_t group = 0; group < 4; ++group) {
-      words(stream, columns, static_cast<uint32_t>(4 * strip) + group, drawn);
-      for (size_t at = 0; at < count; at += kLanes<uint32_t>) {
-        Words bits(0);
-        unroll<4>([&](auto row) JLSKETCH_LAMBDA {
-          const Words word = load(&drawn.word[row][at]);
-          const Words nonzero = ((word >> 1) - threshold) >> 31;
-          bits |= (nonzero | (nonzero & word) << 16) << static_cast<int>(row);
-        });
-        store(&packed[at], load(&packed[at]) | bits << static_cast<int>(4 * group));
-      }
-    }
-    std::memcpy(out.cells + (strip - strips.begin) * out.stride, packed.data(),
-                count * sizeof(TernaryCell));
-  }
-}
-
-template <class Cell>
-void transpose_cells(const Cell* from, Cell* to) {
-  if constexpr (std::is_same_v<Cell, NormalCell>) {
-    transpose_cell_square(from->weights.data(), kCellWidth, to);
-  } else {
-    // Swaps ever smaller off-diagonal squares, in each 16-bit field at once.
-    uint32_t rows[kCellWidth] = {};
-    for (size_t i = 0; i < kCellWidth; ++i) std::memcpy(&rows[i], from + i, sizeof(Cell));
-    unroll<4>([&](auto level) JLSKETCH_LAMBDA {
-      constexpr uint32_t kSide = 8U >> level;
-      constexpr uint32_t kLow = 0xFFFFFFFFU / ((1U << kSide) + 1);
-      unroll<kCellWidth>([&](auto i) JLSKETCH_LAMBDA {
-        if constexpr ((i & kSide) == 0) {
-          const uint32_t differences = (rows[i] >> kSide ^ rows[i + kSide]) & kLow;
-          rows[i] ^= differences << kSide;
-          rows[i + kSide] ^= differences;
-        }
-      });
+  for (size_t at = 0; at < round_up(columns.count, kCellWidth); at += kLanes<uint32_t>) {
+    const Words word = load(&drawn.word[strip / 2 % 4][at]);
+    Words bits = strip % 2 == 0 ? word & 0xFFFFU : word >> 16;
+    unroll<4>([&](auto level) JLSKETCH_LAMBDA {  // moves bit i to place 2i
+      constexpr int kShift = 8 >> level;
+      bits = (bits | bits << kShift) & (0xFFFFFFFFU / ((1U << kShift) + 1));
     });
-    for (size_t i = 0; i < kCellWidth; ++i) std::memcpy(to + i, &rows[i], sizeof(Cell));
+    store(fields + at, bits << 1 | 0x55555555U);
   }
 }
 
-/// One vector of a cell's weights, from output `lane` on.
+/// One word a weight.
+inline void generate_ternary(const Law& law, const Columns& columns, size_t strip, WordGroup& drawn,
+                             uint32_t* fields) {
+  for (uint32_t group = 0; group < 4; ++group) {
+    words(law.stream, columns, static_cast<uint32_t>(4 * strip) + group, drawn);
+    for (size_t at = 0; at < round_up(columns.count, kCellWidth); at += kLanes<uint32_t>) {
+      Words cell = group == 0 ? Words(0) : load(fields + at);
+      unroll<4>([&](auto row) JLSKETCH_LAMBDA {
+        const Words word = load(&drawn.word[row][at]);
+        const Words nonzero = ((word >> 1) - law.threshold) & 0x80000000U;
+        cell = cell >> 2 | nonzero >> 1 | (nonzero & word << 31);
+      });
+      store(fields + at, cell);
+    }
+  }
+}
+
+inline void generate(const Law& law, const Columns& columns, Range strips, Strips<SignCell> out) {
+  WordGroup drawn;
+  for (size_t strip = strips.begin; strip < strips.end; ++strip) {
+    auto* fields = reinterpret_cast<uint32_t*>(out.cells + (strip - strips.begin) * out.stride);
+    if (law.threshold == 0) {
+      generate_signs(law.stream, columns, strip, strip == strips.begin, drawn, fields);
+    } else {
+      generate_ternary(law, columns, strip, drawn, fields);
+    }
+  }
+}
+
+inline void transpose_cells(const NormalCell* from, NormalCell* to) {
+  transpose_cell_square(from->weights.data(), kCellWidth, to);
+}
+
+/// Swaps ever smaller off-diagonal squares.
+inline void transpose_cells(const SignCell* from, SignCell* to) {
+  uint32_t rows[kCellWidth];
+  std::memcpy(rows, from, sizeof(rows));
+  unroll<4>([&](auto level) JLSKETCH_LAMBDA {
+    constexpr uint32_t kSide = 8U >> level;
+    constexpr uint32_t kLow = 0xFFFFFFFFU / ((1U << 2 * kSide) + 1);
+    unroll<kCellWidth>([&](auto i) JLSKETCH_LAMBDA {
+      if constexpr ((i & kSide) == 0) {
+        const uint32_t differences = (rows[i] >> 2 * kSide ^ rows[i + kSide]) & kLow;
+        rows[i] ^= differences << 2 * kSide;
+        rows[i + kSide] ^= differences;
+      }
+    });
+  });
+  std::memcpy(to, rows, sizeof(rows));
+}
+
+/// At the top of a float or a double, a sign cell's two bits are already the number 0, 2 or -2.
+template <class Cell>
+inline constexpr int kDecodedUnit = std::is_same_v<Cell, SignCell> ? 2 : 1;
+
+/// One vector of a cell's weights, times kDecodedUnit, from output `lane` on.
 template <class T, class Cell>
 JLSKETCH_INLINE Vec<T> weights(const Cell& cell, size_t lane) {
   if constexpr (std::is_same_v<Cell, NormalCell>) {
     return load_floats<T>(cell.weights.data() + lane);
-  } else if constexpr (std::is_same_v<Cell, SignCell>) {
-    return negate(uint32_t{cell.minus} >> lane, Vec<T>(1));
   } else {
-    return negate(uint32_t{cell.minus} >> lane, keep(uint32_t{cell.nonzero} >> lane, Vec<T>(1)));
+    return xsimd::bitwise_cast<T>(top_fields<UnsignedLike<T>, 2>(cell.fields, lane));
   }
 }
 

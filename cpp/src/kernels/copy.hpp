@@ -146,6 +146,27 @@ void transpose(const std::byte* from, Axis lines, Axis along, LineReader<T> read
   }
 }
 
+/// The same, for rows of `to` that lie a multiple of 1 KB apart. They compete for a few cache sets,
+/// so each is gathered in a buffer and then written in one go.
+template <class T>
+void transpose_buffered(const std::byte* from, Axis lines, Axis along, LineReader<T> read_into,
+                        bool native, T* to, ptrdiff_t to_stride) {
+  constexpr size_t kRows = kPerCacheLine<T>;
+  constexpr size_t kPiece = 256;
+  alignas(64) T rows[kRows][kPiece + kRows];
+  for (size_t line = 0; line < lines.extent; line += kPiece) {
+    const size_t length = std::min(kPiece, lines.extent - line);
+    for (size_t at = 0; at < along.extent; at += kRows) {
+      const size_t count = std::min(kRows, along.extent - at);
+      transpose(row_of(row_of(from, line, lines.stride), at, along.stride), {length, lines.stride},
+                {count, along.stride}, read_into, native, &rows[0][0], kPiece + kRows);
+      for (size_t row = 0; row < count; ++row) {
+        std::memcpy(row_of(to, at + row, to_stride) + line, rows[row], length * sizeof(T));
+      }
+    }
+  }
+}
+
 template <class T>
 void copy(const DenseView& x, T* y, ptrdiff_t outer_stride, ptrdiff_t inner_stride) {
   Axis outer = x.vectors;
@@ -173,7 +194,9 @@ void copy(const DenseView& x, T* y, ptrdiff_t outer_stride, ptrdiff_t inner_stri
     const auto misalignment = reinterpret_cast<std::intptr_t>(x.data) | inner.stride;
     const bool native = x.dtype == dtype_of<T> && !x.byte_swapped && outer.stride == sizeof(T) &&
                         misalignment % ptrdiff_t{sizeof(T)} == 0;
-    transpose(x.data, inner, outer, read_into, native, y, outer_stride);
+    const bool colliding = outer_stride * ptrdiff_t{sizeof(T)} % 1024 == 0;
+    (colliding ? transpose_buffered<T> : transpose<T>)(x.data, inner, outer, read_into, native, y,
+                                                       outer_stride);
   } else {
     const auto length = static_cast<ptrdiff_t>(inner.extent);
     if (outer_stride == length && outer.stride == length * inner.stride) {  // one long line

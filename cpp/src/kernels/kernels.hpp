@@ -10,6 +10,14 @@
 
 namespace jlsketch {
 
+/// Lines of memory that a kernel fetches while it computes, for the call after it.
+struct Upcoming {
+  std::uintptr_t first = 0;
+  ptrdiff_t stride = 0;  ///< In bytes.
+  size_t lines = 0;
+  size_t bytes = 0;  ///< Of each line.
+};
+
 // Random numbers. docs/format.md defines every draw.
 
 /// Names one sequence of 32-bit words for each column.
@@ -53,7 +61,7 @@ struct Butterflies {
   size_t valid = length;                ///< x ends here. The rest counts as zeros of either sign.
   const std::uint8_t* signs = nullptr;  ///< Bit i negates x[i].
   T scale = 1;                          ///< Multiplies the result.
-  const std::byte* ahead = nullptr;     ///< Memory to fetch meanwhile.
+  std::uintptr_t ahead = 0;             ///< Memory to fetch meanwhile. It need not exist.
   size_t ahead_bytes = 0;
 };
 
@@ -65,6 +73,9 @@ static inline Butterflies<T> part_of(Butterflies<T> job, size_t at, size_t lengt
   job.valid = std::min(length, job.valid - std::min(at, job.valid));
   job.length = length;
   if (job.signs != nullptr) job.signs += at / 8;
+  const size_t fetched = std::min(at * sizeof(T), job.ahead_bytes);
+  job.ahead += fetched;
+  job.ahead_bytes = std::min(length * sizeof(T), job.ahead_bytes - fetched);
   return job;
 }
 
@@ -82,31 +93,28 @@ struct RowButterflies {
 inline constexpr unsigned kMostStagesAcross = 3;
 
 // Dense matrices. A cell holds the unscaled weights from one input to 16 outputs, and a strip the
-// cells of consecutive inputs. Tiles are kDepth inputs deep: a multiple of 16, for transposing,
-// and of what one round of look-ups covers, and no power of two, whose strides collide in cache.
+// cells of consecutive inputs.
 
 inline constexpr size_t kCellWidth = 16;
 
+/// The inputs of a tile: a multiple of 16, for transposing, and of what one round of look-ups
+/// covers, and no power of two, whose strides collide in cache.
+inline constexpr size_t kDepth = 240;
+
 struct NormalCell {
-  static constexpr size_t kDepth = 240;
   alignas(64) std::array<float, kCellWidth> weights;
 };
 
+/// Two bits a weight: 00 is 0, 01 is +1 and 11 is -1.
 struct SignCell {
-  static constexpr size_t kDepth = 240;
-  static constexpr size_t kInputsPerTable = 5;  // 2^5 signed sums
-  std::uint16_t minus;
+  uint32_t fields;
 };
 
-struct TernaryCell {
-  static constexpr size_t kDepth = 288;
-  static constexpr size_t kInputsPerTable = 3;  // 3^3 signed sums
-  std::uint16_t nonzero;
-  std::uint16_t minus;
+/// How a matrix's weights are drawn.
+struct Law {
+  Stream stream;
+  uint32_t threshold = 0;  ///< If set, signs are non-zero with probability threshold / 2^31.
 };
-
-template <class Cell>
-concept SignedCell = !std::is_same_v<Cell, NormalCell>;
 
 template <class Cell>
 struct Strips {
@@ -126,14 +134,11 @@ struct Product {
   size_t outputs;
   bool accumulate;
   T scale;
+  Upcoming upcoming{};
 };
 
-/// A sign matrix meets this many vectors at a time, transposed so that each fills a lane.
-template <class T>
-inline constexpr size_t kLookupVectors = 128 / sizeof(T);
-inline constexpr size_t kTablesPerCode = 6;
-template <class Cell>
-inline constexpr size_t kInputsPerCode = kTablesPerCode * Cell::kInputsPerTable;
+/// The inputs that one round of look-ups covers, in a sign matrix with or without zeros.
+constexpr size_t inputs_per_round(bool zeros) { return zeros ? 30 : 60; }
 
 /// One stored value of a sparse batch. `vector` counts from the start of the band being read.
 template <class T>
@@ -145,11 +150,13 @@ struct Entry {
 
 // Sparse matrices.
 
-/// Non-zero i lies in row rows[i] of column sources[i] / 2, and is negative if sources[i] is odd.
+/// Column columns[c] has the non-zeros targets[t * count + c], for t < depth. A target is twice the
+/// row, plus one if it is negative.
 struct Links {
-  const uint32_t* sources;
-  const uint32_t* rows;
+  const uint32_t* columns;
+  const uint32_t* targets;
   size_t count;
+  size_t depth;
 };
 
 /// k rows cut into s blocks whose sizes differ by at most one, and the bits that pick a row in one.
@@ -160,8 +167,7 @@ struct RowBlocks {
   unsigned draw_bits;  ///< 16, 32 or 64
 };
 
-/// For each link, adds +-scale times line `column` of x to line `row` of y, or, when transposed,
-/// line `row` of x to line `column` of y.
+/// Adds lines of x, each times +-scale, to lines of y.
 template <class T>
 struct Routing {
   const T* x;
@@ -170,26 +176,20 @@ struct Routing {
   ptrdiff_t y_stride;
   size_t width;  ///< 1, or whole cache lines.
   T scale;
-  bool transposed;
+  Upcoming upcoming{};
 };
 
 template <class Cell>
 struct CellKernels {
-  /// Generates `strips` of the given columns, padded to a multiple of 16 columns. Ternary weights
-  /// are non-zero with probability threshold / 2^31.
-  void (*generate)(Stream, uint32_t threshold, const Columns&, Range strips, Strips<Cell>);
+  /// Generates `strips` of the given columns, padded to a multiple of 16 columns.
+  void (*generate)(const Law&, const Columns&, Range strips, Strips<Cell>);
   /// Transposes the 16 x 16 weights in 16 cells.
   void (*transpose)(const Cell* from, Cell* to);
-  /// For sign matrices: writes codes[round][output], the table entries that each output adds.
-  void (*encode)(Strips<const Cell>, size_t depth, size_t outputs, uint32_t* codes);
 };
 
 template <class T, class Cell>
 struct ProductKernels {
   void (*multiply)(const Product<T>&, Strips<const Cell>);
-  /// For sign matrices: `multiply` on kLookupVectors vectors, with x and y transposed and x padded
-  /// with zeros to whole rounds.
-  void (*look_up)(const Product<T>&, const uint32_t* codes);
   /// Adds each entry's value times the column that starts at cells[i] to its vector's row of y.
   void (*add_columns)(const Entry<T>*, const Cell* const* cells, size_t count, size_t strip_stride,
                       T* y, ptrdiff_t y_stride, size_t outputs);
@@ -197,7 +197,7 @@ struct ProductKernels {
 
 /// One `Of<Cell>` for each kind of cell.
 template <template <class> class Of>
-struct PerCell : Of<NormalCell>, Of<SignCell>, Of<TernaryCell> {
+struct PerCell : Of<NormalCell>, Of<SignCell> {
   template <class Cell>
   [[nodiscard]] const Of<Cell>& of() const {
     return *this;
@@ -220,7 +220,14 @@ struct Kernels {
                  bool accumulate, T scale);
   void (*butterflies)(const Butterflies<T>&);  ///< Blocks of at most kLeafBytes.
   void (*row_butterflies)(const RowButterflies<T>&);
-  void (*route)(const Routing<T>&, Links);
+  /// Routes from each link's column to its row or, transposed, from its row to its column.
+  void (*scatter)(const Routing<T>&, Links, bool transposed);
+  /// Routes by sums in registers. `bundles` is a sequence of: a length, a count, and that many
+  /// times a line of y followed by `length` sources, each twice a line of x plus its sign bit.
+  void (*gather)(const Routing<T>&, const uint32_t* bundles, const uint32_t* end);
+  /// `multiply` by a sign matrix, for a cache line of vectors: x and y are transposed, and x is
+  /// padded with zeros to whole rounds.
+  void (*look_up)(const Product<T>&, bool zeros, const uint64_t* codes);
   PerCell<Products> products;
 };
 
@@ -229,10 +236,10 @@ struct KernelSet {
   void (*words)(Stream, const Columns&, uint32_t group, WordGroup&);
   /// Words 4 * first_group onwards of one column's sequence.
   void (*sequence)(Stream, uint64_t column, uint32_t first_group, size_t count, uint32_t* words);
-  /// The links of `blocks`, block by block, with 16 spare elements after each array. The range
-  /// starts on a whole word group.
-  void (*block_links)(Stream, const Columns&, const RowBlocks&, Range blocks, uint32_t* sources,
-                      uint32_t* rows);
+  /// The targets of `blocks`, with 16 spare elements after them. The range starts on a word group.
+  void (*block_targets)(Stream, const Columns&, const RowBlocks&, Range blocks, uint32_t* targets);
+  /// Writes codes[round][output], the table entries that `look_up` adds to each output.
+  void (*encode)(Strips<const SignCell>, bool zeros, size_t depth, size_t outputs, uint64_t* codes);
   PerCell<CellKernels> cells;
   Kernels<float> float32;
   Kernels<double> float64;

@@ -51,7 +51,8 @@ void multiply_panel(const Product<T>& job, Strips<const Cell> w, size_t row, siz
   const Product<T> end = job;  // which stores cannot alias
   unroll<Rows * Width>([&](auto i) JLSKETCH_LAMBDA {
     T* y = row_of(end.y, row + i / Width, end.y_stride) + output + i % Width * kLanes<T>;
-    store(y, (end.accumulate ? sums[i] + load(y) : sums[i]) * end.scale);
+    const Vec<T> sum = sums[i] * (T{1} / kDecodedUnit<Cell>);
+    store(y, (end.accumulate ? sum + load(y) : sum) * end.scale);
   });
 }
 
@@ -94,7 +95,7 @@ void add_columns(const Entry<T>* entries, const Cell* const* cells, size_t count
       Vec<T> sums[kWidth];
       unroll<kWidth>([&](auto v) JLSKETCH_LAMBDA { sums[v] = load(row + output + v * kLanes<T>); });
       for (size_t i = begin; i < end; ++i) {
-        const Vec<T> value(entries[i].value);
+        const Vec<T> value(entries[i].value / kDecodedUnit<Cell>);
         const Cell* cell = cells[i] + output / kCellWidth * strip_stride;
         unroll<kWidth>([&](auto v) JLSKETCH_LAMBDA {
           sums[v] =

@@ -37,7 +37,6 @@ template <class T>
 inline constexpr size_t kLanes = Vec<T>::size;
 inline constexpr bool kAvx512 = sizeof(Words) == 64;
 inline constexpr size_t kRegisters = kAvx512 || XSIMD_WITH_NEON64 ? 32 : 16;
-inline constexpr bool kHasFma = sizeof(Words) > 16 || XSIMD_WITH_NEON64;
 
 template <class T>
 using UnsignedLike = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
@@ -77,38 +76,74 @@ JLSKETCH_INLINE void prefetch(const void* base, ptrdiff_t offset = 0) {
 #endif
 }
 
-template <class Bits, size_t Lanes>
-struct LaneMasks {
-  alignas(64) Bits of[size_t{1} << Lanes][Lanes] = {};
+/// Walks over upcoming memory, one cache line a call.
+class Fetcher {
+ public:
+  explicit Fetcher(const Upcoming& memory) : left_(memory) {}
 
-  constexpr LaneMasks() {
-    for (size_t bits = 0; bits < size_t{1} << Lanes; ++bits) {
-      for (size_t lane = 0; lane < Lanes; ++lane) of[bits][lane] = Bits{0} - (bits >> lane & 1U);
+  JLSKETCH_INLINE void step() {
+    if (left_.lines == 0) return;
+    prefetch(nullptr, static_cast<ptrdiff_t>(left_.first + at_));
+    at_ += kCacheLine;
+    if (at_ < left_.first % kCacheLine + left_.bytes) return;
+    at_ = 0;
+    left_.first += static_cast<size_t>(left_.stride);
+    --left_.lines;
+  }
+
+ private:
+  Upcoming left_;
+  size_t at_ = 0;
+};
+
+/// Shifts each lane by its own count. On AVX-512, xsimd 14.1 does that a lane at a time.
+template <class U>
+JLSKETCH_INLINE Vec<U> shift_left(Vec<U> v, Vec<U> counts) {
+#if XSIMD_WITH_AVX512F
+  return sizeof(U) == 4 ? _mm512_sllv_epi32(v, counts) : _mm512_sllv_epi64(v, counts);
+#else
+  return v << counts;
+#endif
+}
+
+template <class U, unsigned Bits>
+struct FieldTable {
+  static constexpr size_t kRows = size_t{1} << Bits * kLanes<U>;
+  alignas(64) U of[kRows][kLanes<U>] = {};
+
+  constexpr FieldTable() {
+    for (size_t word = 0; word < kRows; ++word) {
+      for (size_t lane = 0; lane < kLanes<U>; ++lane) {
+        of[word][lane] = static_cast<U>(word >> Bits * lane) << (8 * sizeof(U) - Bits);
+      }
     }
   }
 };
 
-/// v in the lanes whose bit is set, and zero in the others.
-template <class T>
-JLSKETCH_INLINE Vec<T> keep(uint32_t bits, Vec<T> v) {
-  bits &= (1U << kLanes<T>)-1;
-  if constexpr (kAvx512) {
-    return xsimd::select(Vec<T>::batch_bool_type::from_mask(bits), v, Vec<T>(0));
+/// Each lane gets, in its top bits, one field of `word` from number `first` on, and zeros below.
+template <class U, unsigned Bits>
+JLSKETCH_INLINE Vec<U> top_fields(uint32_t word, size_t first = 0) {
+  if constexpr (Bits * kLanes<U> <= 8) {
+    static constexpr FieldTable<U, Bits> kTable;
+    return load(&kTable.of[(word >> Bits * first) % kTable.kRows][0]);
   } else {
-    static constexpr LaneMasks<UnsignedLike<T>, kLanes<T>> kMasks;
-    return v & xsimd::bitwise_cast<T>(load(&kMasks.of[bits][0]));
+    const Vec<U> shifts = []<size_t... I>(std::index_sequence<I...>) JLSKETCH_LAMBDA {
+      return Vec<U>(static_cast<U>(32 - Bits * (I + 1))...);
+    }(std::make_index_sequence<kLanes<U>>{});
+    // Both halves of a 64-bit lane hold the word, so it can be broadcast straight from memory.
+    const Vec<U> copies = xsimd::bitwise_cast<U>(Words(word));
+    return shift_left(copies, shifts - static_cast<U>(Bits * first)) & ~(~U{0} >> Bits);
   }
 }
 
 /// Negates the lanes whose bit is set.
 template <class T>
 JLSKETCH_INLINE Vec<T> negate(uint32_t bits, Vec<T> v) {
-  const Vec<T> sign(static_cast<T>(-0.0));
   if constexpr (kAvx512) {
-    return xsimd::select(Vec<T>::batch_bool_type::from_mask(bits & ((1U << kLanes<T>)-1)), v ^ sign,
-                         v);
+    const auto chosen = Vec<T>::batch_bool_type::from_mask(bits & ((1U << kLanes<T>)-1));
+    return xsimd::select(chosen, v ^ Vec<T>(static_cast<T>(-0.0)), v);
   } else {
-    return v ^ keep(bits, sign);
+    return v ^ xsimd::bitwise_cast<T>(top_fields<UnsignedLike<T>, 1>(bits));
   }
 }
 

@@ -15,8 +15,8 @@ void ColumnMap::apply_sparse(Direction direction, const SparseJob& job) const {
   if (direction == Direction::adjoint) return Map::apply_sparse(direction, job);
 
   constexpr size_t kScratchBytes = 16 << 20;
-  constexpr size_t kSortedEntries = 1 << 19;
-  constexpr size_t kCachedBytes = 8 << 20;
+  constexpr size_t kCachedBytes = 16 << 20;
+  constexpr size_t kSortedEntries = 1 << 20;
   const SparseView& x = job.x;
   const unsigned threads = threads_for(job);
   expect_columns(x.values.size, threads);
@@ -24,12 +24,15 @@ void ColumnMap::apply_sparse(Direction direction, const SparseJob& job) const {
   with_result_type(job.y, [&]<class T>(T) {
     const auto shape = [&](Range band) { return TileShape{band, {0, k}, Line::vector, padding()}; };
     const size_t bytes = x.count * k * sizeof(T);
-    const size_t passes = is_direct<T>(job.y, shape({0, x.count}))
-                              ? 1
-                              : std::min<size_t>(ceil_div(bytes, kScratchBytes), 8);
-    const size_t tile = std::min(vectors_in<T>(64 << 10, k), ceil_div(x.count, threads));
     // CSC and COO visit vectors in any order, which is slow once the result outgrows the cache.
-    const bool scattered = x.layout != SparseView::Layout::csr && bytes / passes > kCachedBytes;
+    const bool scattered =
+        x.layout != SparseView::Layout::csr && bytes > kCachedBytes && cycles_per_column() >= 16;
+    // Each pass scans the input, but holds fewer entries, or less of the result, in scratch memory.
+    const bool direct = is_direct<T>(job.y, shape({0, x.count}));
+    const size_t wanted = std::max(direct ? 1 : ceil_div(bytes, kScratchBytes),
+                                   scattered ? ceil_div(x.values.size, kSortedEntries) : 1);
+    const size_t passes = std::min<size_t>(wanted, 8);
+    const size_t tile = std::min(vectors_in<T>(64 << 10, k), ceil_div(x.count, threads));
 
     parallel_pieces(x.count, band_length(x, tile, threads * passes), threads, [&](Range band) {
       const Window<T> y(job.y, shape(band));

@@ -50,8 +50,12 @@ void append_listed(const SparseMap& map, std::span<Entry<T>> entries, size_t vec
   for (size_t vector = 0; vector < vectors; ++vector) {
     terms.clear();
     for_each_chunk(take_vector(entries, vector), [&](std::span<const Entry<T>> chunk) {
-      map.for_each_term(chunk, start,
-                        [&](size_t, uint32_t row, T term) { terms.emplace_back(row, term); });
+      map.links_of(chunk, start, [&](Links links) {
+        for_each_link(links, [&](uint32_t entry, uint32_t row, uint32_t negative) {
+          const T term = chunk[entry].value * static_cast<T>(map.scale);
+          terms.emplace_back(row, term * std::array<T, 2>{1, -1}[negative]);
+        });
+      });
     });
     append_row<T>(terms, matrix);
   }
@@ -86,8 +90,7 @@ CsrMatrix<T> ColumnMap::apply_to_csr(const SparseJob& job) const {
   const auto* sparse = dynamic_cast<const SparseMap*>(this);
   const double per_vector = static_cast<double>(x.values.size) / static_cast<double>(x.count);
   const bool listed =
-      sparse != nullptr &&
-      static_cast<double>(k) > 16 * (8 + per_vector * sparse->nonzeros_per_column());
+      sparse != nullptr && static_cast<double>(k) > 16 * (8 + per_vector * sparse->nonzeros);
 
   const size_t tile = listed ? 256 : vectors_in<T>(128 << 10, k);
   const size_t band = band_length(x, tile, scans_to_sort(x, threads));

@@ -38,7 +38,7 @@ void for_each_tile(const Weights& weights, const DenseJob& job, Range outputs, c
   const Range inputs{job.start, job.start + job.x.width()};
   const Scratch<Cell> spare(weights.spare_cells(outputs));
   size_t done = 0;
-  for_each_aligned(inputs, Cell::kDepth, [&](Range part) {
+  for_each_aligned(inputs, kDepth, [&](Range part) {
     if (++done % 32 == 0) checkpoint();
     visit(part.from(job.start), weights.tile(part, outputs, spare.data()), part.begin > job.start,
           static_cast<T>(part.end == inputs.end ? weights.scale() : 1));
@@ -47,7 +47,8 @@ void for_each_tile(const Weights& weights, const DenseJob& job, Range outputs, c
 
 template <class T, class Cell, class Weights>
 void multiply(const Weights& weights, const DenseJob& job, Range vectors, Range outputs) {
-  const Window<T> y(job.y, {vectors, outputs, Line::vector, kCellWidth});
+  const Window<T> y(job.y, {vectors, outputs, Line::vector, kCellWidth},
+                    job.x.width() > kDepth ? Use::sums : Use::once);
   for_each_tile<T, Cell>(weights, job, outputs,
                          [&](Range inputs, Strips<const Cell> cells, bool accumulate, T scale) {
                            const InputTile<T> x(job.x, {vectors, inputs});
@@ -59,30 +60,58 @@ void multiply(const Weights& weights, const DenseJob& job, Range vectors, Range 
   job.deliver(y);
 }
 
-template <class T, class Cell, class Weights>
-void look_up(const Weights& weights, const DenseJob& job, Range vectors, Range outputs) {
-  constexpr size_t kLine = kLookupVectors<T>;
+template <class T, class Weights>
+void look_up(const Weights& weights, bool zeros, const DenseJob& job, Range vectors,
+             Range outputs) {
+  constexpr size_t kLine = kPerCacheLine<T>;
+  const size_t round = inputs_per_round(zeros);
   const size_t groups = ceil_div(vectors.size(), kLine);
   const Scratch<T> sums(groups * outputs.size() * kLine);
-  const Scratch<T> x(Cell::kDepth * kLine);
-  const Scratch<uint32_t> codes(Cell::kDepth / kInputsPerCode<Cell> *
-                                round_up(outputs.size(), kCellWidth));
-  for_each_tile<T, Cell>(
-      weights, job, outputs, [&](Range inputs, Strips<const Cell> cells, bool accumulate, T scale) {
-        kernel_set().cells.of<Cell>().encode(cells, inputs.size(), outputs.size(), codes.data());
+  const Scratch<T> x(kDepth * kLine);
+  const Scratch<uint64_t> codes(kDepth / round * round_up(outputs.size(), kCellWidth));
+  for_each_tile<T, SignCell>(
+      weights, job, outputs,
+      [&](Range inputs, Strips<const SignCell> cells, bool accumulate, T scale) {
+        kernel_set().encode(cells, zeros, inputs.size(), outputs.size(), codes.data());
         std::fill(x.data() + inputs.size() * kLine,
-                  x.data() + round_up(inputs.size(), kInputsPerCode<Cell>) * kLine, 0);
+                  x.data() + round_up(inputs.size(), round) * kLine, 0);
         for (size_t group = 0; group < groups; ++group) {
           const Range members = vectors.piece(group, kLine);
+          const Upcoming next =
+              group + 1 < groups
+                  ? upcoming(job.x, vectors.piece(group + 1, kLine), inputs)
+                  : upcoming(job.x, vectors.piece(0, kLine), {inputs.end, inputs.end + kDepth});
           T* y = &sums[group * outputs.size() * kLine];
           load(job.x, Tile<T>{{members, inputs, Line::entry, kLine}, x.data(), kLine});
-          kernels<T>().products.template of<Cell>().look_up(
-              {x.data(), kLine, kLine, inputs.size(), y, kLine, outputs.size(), accumulate, scale},
-              codes.data());
+          kernels<T>().look_up({x.data(), kLine, kLine, inputs.size(), y, kLine, outputs.size(),
+                                accumulate, scale, next},
+                               zeros, codes.data());
           if (inputs.end < job.x.width()) continue;
           job.deliver(Tile<T>{{members, outputs, Line::entry}, y, kLine});
         }
       });
+}
+
+/// How many of a sign matrix's vectors go by look-up, the first ones, rather than by multiplying.
+/// The two round differently, so this depends on sizes alone.
+template <class T>
+size_t vectors_to_look_up(TaskShape whole, size_t inputs, bool zeros, bool small) {
+  // The cycles that one input costs.
+  constexpr size_t kLine = kPerCacheLine<T>;
+  const auto outputs = static_cast<double>(std::min<size_t>(whole.outputs, 512));
+  const double multiplying = outputs / kLine * 0.6;
+  const double padding = static_cast<double>(round_up(inputs, inputs_per_round(zeros)) + 12) /
+                         static_cast<double>(inputs);
+  const double group = 6 + padding * (zeros ? 11 + 0.3 * outputs : 8 + 0.17 * outputs);
+  const double encoding = outputs / 12;
+
+  const size_t rest = whole.vectors % kLine;
+  // A second pass would have to generate a large matrix again.
+  const size_t taken = small && static_cast<double>(rest) * multiplying < group
+                           ? whole.vectors - rest
+                           : whole.vectors;
+  const double cost = encoding + group * static_cast<double>(ceil_div(taken, kLine));
+  return cost < multiplying * static_cast<double>(taken) ? taken : 0;
 }
 
 }  // namespace
@@ -97,17 +126,20 @@ class DenseMap<Cell>::Weights {
         forward_(direction == Direction::forward),
         inputs_(forward_ ? map.d : map.k),
         strips_(ceil_div(forward_ ? map.k : map.d, kCellWidth)),
-        stride_(std::min(Cell::kDepth, round_up(inputs_, kCellWidth))),
+        stride_(std::min(kDepth, round_up(inputs_, kCellWidth))),
         table_(map.tables_[forward_ ? 0 : 1].find()) {}
 
+  [[nodiscard]] double bytes() const {
+    return static_cast<double>(ceil_div(inputs_, kDepth)) * static_cast<double>(strips_) *
+           static_cast<double>(stride_ * sizeof(Cell));
+  }
+
   void keep_if_small(unsigned threads) {
-    const size_t tiles = ceil_div(inputs_, Cell::kDepth);
-    const double bytes = static_cast<double>(tiles) * static_cast<double>(strips_) *
-                         static_cast<double>(stride_ * sizeof(Cell));
-    table_ = map_.tables_[forward_ ? 0 : 1].find_or_build(map_.budget_, bytes, [&] {
-      Buffer table(static_cast<size_t>(bytes));
-      parallel_for(tiles, threads_worth(bytes / 4, threads), [&](size_t tile) {
-        generate(Range{0, inputs_}.piece(tile, Cell::kDepth), {0, strips_ * kCellWidth},
+    const size_t tiles = ceil_div(inputs_, kDepth);
+    table_ = map_.tables_[forward_ ? 0 : 1].find_or_build(map_.budget_, bytes(), [&] {
+      Buffer table(static_cast<size_t>(bytes()));
+      parallel_for(tiles, threads_worth(bytes() / 4, threads), [&](size_t tile) {
+        generate(Range{0, inputs_}.piece(tile, kDepth), {0, strips_ * kCellWidth},
                  table.as<Cell>() + tile * strips_ * stride_);
       });
       return table;
@@ -122,8 +154,8 @@ class DenseMap<Cell>::Weights {
 
   /// From the table.
   [[nodiscard]] Strips<const Cell> find(uint64_t input, size_t output) const {
-    const size_t strip = input / Cell::kDepth * strips_ + output / kCellWidth;
-    return {table_->as<Cell>() + strip * stride_ + input % Cell::kDepth, stride_};
+    const size_t strip = input / kDepth * strips_ + output / kCellWidth;
+    return {table_->as<Cell>() + strip * stride_ + input % kDepth, stride_};
   }
 
   /// The inputs lie in one tile, and the outputs start on a strip.
@@ -139,15 +171,14 @@ class DenseMap<Cell>::Weights {
     Columns columns;
     if (forward_) {
       set_columns(columns, inputs);
-      return kernel.generate(map_.stream_, map_.threshold_, columns, strips_of(outputs),
-                             {cells, stride_});
+      return kernel.generate(map_.law_, columns, strips_of(outputs), {cells, stride_});
     }
     constexpr size_t kPiece = 64;
     const Range rows = strips_of(inputs);
     const Scratch<Cell> drawn(rows.size() * kPiece);
     for_each_aligned(outputs, kPiece, [&](Range piece) {
       set_columns(columns, piece);
-      kernel.generate(map_.stream_, map_.threshold_, columns, rows, {drawn.data(), kPiece});
+      kernel.generate(map_.law_, columns, rows, {drawn.data(), kPiece});
       for (size_t at = 0; at < piece.size(); at += kCellWidth) {
         Cell* strip = cells + (piece.begin + at - outputs.begin) / kCellWidth * stride_;
         for (size_t row = 0; row < rows.size(); ++row) {
@@ -178,21 +209,29 @@ void DenseMap<Cell>::apply(Direction direction, const DenseJob& job) const {
   const unsigned threads = threads_worth(positions * cycles_each, job.threads);
 
   with_result_type(job.y, [&]<class T>(T) {
-    // Tables of sums pay once most lanes are full, and enough outputs use each.
-    const bool by_look_up = SignedCell<Cell> && whole.vectors >= kLookupVectors<T> / 2 &&
-                            whole.outputs >= 48 && job.x.width() >= 32;
-    // Taller tasks spread the cost of generating over more vectors.
-    const size_t tallest = (weights.kept() ? 1024 : 4096) / sizeof(T);
-    const TaskShape task =
-        shape_tasks(whole, {tallest, whole.vectors < 4 ? size_t{4096} : size_t{512}},
-                    {by_look_up ? kLookupVectors<T> : 6, 64}, threads);
-    const size_t across = ceil_div(whole.outputs, task.outputs);
-    parallel_for(ceil_div(whole.vectors, task.vectors) * across, threads, [&](size_t index) {
-      const Range vectors = Range{0, whole.vectors}.piece(index / across, task.vectors);
-      const Range outputs = Range{0, whole.outputs}.piece(index % across, task.outputs);
-      if constexpr (SignedCell<Cell>) {
-        if (by_look_up) return look_up<T, Cell>(weights, job, vectors, outputs);
-      }
+    const auto in_tasks = [&](Range vectors, size_t unit, const auto& product) {
+      if (vectors.size() == 0) return;
+      // Taller tasks spread the cost of generating over more vectors.
+      const TaskShape most{(weights.kept() ? 1024 : 4096) / sizeof(T),
+                           vectors.size() < 4 ? size_t{4096} : size_t{512}};
+      const TaskShape task =
+          shape_tasks({vectors.size(), whole.outputs}, most, {unit, 64}, threads);
+      const size_t across = ceil_div(whole.outputs, task.outputs);
+      parallel_for(ceil_div(vectors.size(), task.vectors) * across, threads, [&](size_t index) {
+        product(vectors.piece(index / across, task.vectors),
+                Range{0, whole.outputs}.piece(index % across, task.outputs));
+      });
+    };
+    size_t looked_up = 0;
+    if constexpr (std::is_same_v<Cell, SignCell>) {
+      const bool zeros = law_.threshold > 0;
+      looked_up = vectors_to_look_up<T>(whole, job.x.width(), zeros,
+                                        weights.bytes() <= Budget::kDefault / 2);
+      in_tasks({0, looked_up}, kPerCacheLine<T>, [&](Range vectors, Range outputs) {
+        look_up<T>(weights, zeros, job, vectors, outputs);
+      });
+    }
+    in_tasks({looked_up, whole.vectors}, 6, [&](Range vectors, Range outputs) {
       multiply<T, Cell>(weights, job, vectors, outputs);
     });
   });
@@ -232,7 +271,7 @@ void DenseMap<Cell>::add_typed_columns(std::span<Entry<T>> entries, uint64_t sta
   }
   for_each_aligned({0, k}, kOutputs, [&](Range outputs) {
     if (outputs.end % (512 * kOutputs) == 0) checkpoint();
-    kernel_set().cells.of<Cell>().generate(stream_, threshold_, columns, strips_of(outputs),
+    kernel_set().cells.of<Cell>().generate(law_, columns, strips_of(outputs),
                                            {drawn.data(), kStride});
     add(entries.data(), cells.data(), entries.size(), kStride, y.data + outputs.begin, y.stride,
         outputs.size());
@@ -253,6 +292,5 @@ void DenseMap<Cell>::add_columns(std::span<Entry<double>> entries, uint64_t star
 
 template class DenseMap<NormalCell>;
 template class DenseMap<SignCell>;
-template class DenseMap<TernaryCell>;
 
 }  // namespace jlsketch

@@ -10,13 +10,11 @@ namespace jlsketch {
 template <class Cell>
 class DenseMap final : public ColumnMap {
  public:
-  /// Ternary weights are non-zero with probability threshold / 2^31.
-  DenseMap(uint64_t n_features, uint64_t n_components, Stream stream, double scale,
-           uint32_t threshold = 0)
-      : ColumnMap(n_features, n_components, {.skips_inputs = kHasZeros, .sparse = kHasZeros}),
-        stream_(stream),
-        scale_(scale),
-        threshold_(threshold) {}
+  DenseMap(uint64_t n_features, uint64_t n_components, Law law, double scale)
+      : ColumnMap(n_features, n_components,
+                  {.skips_inputs = law.threshold > 0, .sparse = law.threshold > 0}),
+        law_(law),
+        scale_(scale) {}
 
   void apply(Direction direction, const DenseJob& job) const override;
 
@@ -32,22 +30,18 @@ class DenseMap final : public ColumnMap {
   void expect_columns(size_t count, unsigned threads) const override;
 
  private:
-  static constexpr bool kHasZeros = std::is_same_v<Cell, TernaryCell>;
-
   class Weights;
 
   template <class T>
   void add_typed_columns(std::span<Entry<T>> entries, uint64_t start, const Tile<T>& y) const;
 
-  Stream stream_;
+  Law law_;
   double scale_;
-  uint32_t threshold_;
   mutable Budget budget_;
   mutable std::array<Table<Buffer>, 2> tables_;  // one a direction
 };
 
 extern template class DenseMap<NormalCell>;
 extern template class DenseMap<SignCell>;
-extern template class DenseMap<TernaryCell>;
 
 }  // namespace jlsketch

@@ -2,6 +2,7 @@
 // costs one vector addition for all of them.
 #include "maps/sparse_map.hpp"
 
+#include "data/csr_rows.hpp"
 #include "data/sparse.hpp"
 #include "maps/draws.hpp"
 #include "runtime/parallel.hpp"
@@ -11,16 +12,20 @@ namespace {
 
 constexpr size_t kChunk = 256;  // columns
 
+template <class T>
+constexpr size_t kLongestGathered = 2 * kPerCacheLine<T>;
+
 /// How many vectors share a line. `wide` is the side of the job that has the features.
 template <class T>
-size_t vectors_per_line(const DenseView& wide, size_t k, double nonzeros, unsigned threads) {
+size_t vectors_per_line(const DenseView& wide, const SparseMap& map, unsigned threads) {
   constexpr size_t kLine = kPerCacheLine<T>;
   const size_t count = wide.count();
-  const size_t most = vectors_in<T>(4 << 20, k);
-  if (count < 3 || most < kLine) return 1;
-  if (!is_columnar(wide)) return nonzeros < 0.5 ? 1 : kLine;  // else transposing costs the most
+  const bool columnar = is_columnar(wide);
+  const size_t most = vectors_in<T>(4 << 20, map.k) / kLine * kLine;
+  // Transposing pays only if each number is then used a few times.
+  if (count < 3 || most == 0 || (!columnar && map.nonzeros < 0.5)) return 1;
   // Columnar data streams best in long lines.
-  const size_t longest = std::min(most / kLine * kLine, 2048 / sizeof(T));
+  const size_t longest = std::min(most, columnar ? 2048 / sizeof(T) : kLongestGathered<T>);
   return round_up(ceil_div(count, round_up(ceil_div(count, longest), threads)), kLine);
 }
 
@@ -29,65 +34,121 @@ TileShape lines_of(Range vectors, Range entries) {
   return {vectors, entries, Line::entry, vectors.size() == 1 ? 1 : kPerCacheLine<T>};
 }
 
+/// Appends (line of y, source) terms as bundles.
+void append_bundles(std::span<const Term<uint32_t>> terms, size_t lines,
+                    std::vector<uint32_t>& words) {
+  const Scratch<Term<uint32_t>> by_line(terms.size());
+  sort_terms(terms, lines, by_line.data());
+  std::vector<Term<uint32_t>> runs;  // (length, first term)
+  uint32_t longest = 0;
+  for (uint32_t i = 0; i < terms.size(); ++i) {
+    if (i == 0 || by_line[i].first != by_line[i - 1].first) runs.emplace_back(0, i);
+    longest = std::max(longest, ++runs.back().first);
+  }
+  const Scratch<Term<uint32_t>> by_length(runs.size());
+  sort_terms<uint32_t>(runs, longest + 1, by_length.data());
+
+  size_t count_at = 0;
+  for (size_t run = 0; run < runs.size(); ++run) {
+    const auto [length, first] = by_length[run];
+    if (run == 0 || length != by_length[run - 1].first) {
+      words.insert(words.end(), {length, 0});
+      count_at = words.size() - 1;
+    }
+    ++words[count_at];
+    words.push_back(by_line[first].first);
+    for (size_t i = first; i < first + length; ++i) words.push_back(by_line[i].second);
+  }
+}
+
 template <class T>
 void scatter(const SparseMap& map, std::span<const Entry<T>> entries, uint64_t start,
              const Tile<T>& y) {
-  std::array<T*, kEntryChunk> results;
-  for (size_t i = 0; i < entries.size(); ++i) results[i] = y.line(entries[i].vector);
-  map.for_each_term(entries, start, [&](size_t i, size_t row, T term) { results[i][row] += term; });
+  const auto scale = static_cast<T>(map.scale);
+  map.links_of(entries, start, [&](const Links links) {
+    const auto add_all = [&, first = y.data, stride = y.stride](size_t depth) {
+      for (size_t c = 0; c < links.count; ++c) {
+        const Entry<T>& entry = entries[links.columns[c]];
+        T* result = first + entry.vector * stride;
+        const std::array terms{entry.value * scale, entry.value * -scale};
+        for (size_t t = 0; t < depth; ++t) {
+          const uint32_t target = links.targets[t * links.count + c];
+          result[target / 2] += terms[target % 2];
+        }
+      }
+    };
+    // The usual depths get unrolled loops.
+    links.depth == 8 ? add_all(8) : links.depth == 1 ? add_all(1) : add_all(links.depth);
+  });
 }
 
 }  // namespace
 
-const SparseMap::LinkTable* SparseMap::table(bool build) const {
-  if (!build) return table_.find();
-  const double most = static_cast<double>(d) * nonzeros_ * 1.05 + 1024;
-  const double bytes = 8 * (most + static_cast<double>(d) / kChunk);
-  return table_.find_or_build(budget_, bytes, [&] {
-    LinkTable kept{{0}, {}, {}};
-    kept.sources.reserve(static_cast<size_t>(most));
-    kept.rows.reserve(static_cast<size_t>(most));
+const SparseMap::Bundles* SparseMap::bundles(Direction direction, bool build) const {
+  const bool forward = direction == Direction::forward;
+  Table<Bundles>& table = tables_[forward ? 0 : 1];
+  if (!build) return table.find();
+  const double chunks = std::ceil(static_cast<double>(d) / kChunk);
+  const double all = static_cast<double>(d) * nonzeros * 1.05;
+  const double words =
+      all + std::min(all, chunks * static_cast<double>(forward ? k : kChunk)) + 32 * chunks;
+  // Sorting a chunk needs working memory too.
+  return table.find_or_build(budget_, 4 * words + 32 * kChunk * nonzeros, [&] {
+    Bundles kept;
+    kept.words.reserve(static_cast<size_t>(words));
+    std::vector<Term<uint32_t>> terms;
+    Columns columns;
     for_each_aligned({0, d}, kChunk, [&](Range features) {
       checkpoint();
-      links_of(features, nullptr, [&](Links batch) {
-        kept.sources.insert(kept.sources.end(), batch.sources, batch.sources + batch.count);
-        kept.rows.insert(kept.rows.end(), batch.rows, batch.rows + batch.count);
+      terms.clear();
+      set_columns(columns, features);
+      links(columns, [&](Links batch) {
+        for_each_link(batch, [&](uint32_t column, uint32_t row, uint32_t negative) {
+          terms.emplace_back(forward ? row : column, 2 * (forward ? column : row) + negative);
+        });
       });
-      kept.starts.push_back(kept.rows.size());
+      append_bundles(terms, forward ? k : kChunk, kept.words);
+      kept.starts.push_back(kept.words.size());
     });
     return kept;
   });
 }
 
 /// The features lie in one chunk.
-void SparseMap::links_of(Range features, const LinkTable* kept, Callback<Links> sink) const {
+template <class T>
+void SparseMap::route(Direction direction, Range features, const Bundles* kept,
+                      const Routing<T>& routing) const {
+  if (features.end % (64 * kChunk) == 0) checkpoint();
   const size_t chunk = features.begin / kChunk;
-  if (kept != nullptr && features.size() == Range{0, d}.piece(chunk, kChunk).size()) {
-    const size_t first = kept->starts[chunk];
-    return sink(
-        {kept->sources.data() + first, kept->rows.data() + first, kept->starts[chunk + 1] - first});
+  if (kept != nullptr && routing.width <= kLongestGathered<T> &&
+      features.size() == Range{0, d}.piece(chunk, kChunk).size()) {
+    const uint32_t* words = kept->words.data();
+    return kernels<T>().gather(routing, words + kept->starts[chunk],
+                               words + kept->starts[chunk + 1]);
   }
   Columns columns;
   set_columns(columns, features);
-  links(columns, sink);
+  links(columns, [&](Links batch) {
+    kernels<T>().scatter(routing, batch, direction == Direction::adjoint);
+  });
 }
 
 template <class T>
 void SparseMap::forward(const DenseJob& job) const {
-  const LinkTable* kept = table(job.x.width() == d);
-  const size_t line = vectors_per_line<T>(job.x, k, nonzeros_, job.threads);
+  const size_t line = vectors_per_line<T>(job.x, *this, job.threads);
+  const Bundles* kept =
+      bundles(Direction::forward, job.x.width() == d && line <= kLongestGathered<T>);
   const size_t per_task = std::max<size_t>(1, 16384 / (line * (job.x.width() + k))) * line;
   parallel_pieces(job.x.count(), per_task, job.threads, [&](Range task) {
     for_each_aligned(task, line, [&](Range vectors) {
-      const Window<T> y(job.y, lines_of<T>(vectors, {0, k}));
+      const Window<T> y(job.y, lines_of<T>(vectors, {0, k}), Use::sums);
       y.clear();
       for_each_aligned({job.start, job.start + job.x.width()}, kChunk, [&](Range features) {
-        if (features.end % (64 * kChunk) == 0) checkpoint();
         const InputTile<T> x(job.x, lines_of<T>(vectors, features.from(job.start)));
-        const Routing<T> routing{
-            x.data, x.stride, y.data, y.stride, y.shape.padded_length(), static_cast<T>(scale_),
-            false};
-        links_of(features, kept, [&](Links batch) { kernels<T>().route(routing, batch); });
+        route<T>(
+            Direction::forward, features, kept,
+            {x.data, x.stride, y.data, y.stride, y.shape.padded_length(), static_cast<T>(scale),
+             upcoming(job.x, vectors, {x.shape.entries.end, x.shape.entries.end + kChunk})});
       });
       job.deliver(y);
     });
@@ -96,22 +157,20 @@ void SparseMap::forward(const DenseJob& job) const {
 
 template <class T>
 void SparseMap::adjoint(const DenseJob& job) const {
-  const LinkTable* kept = table(true);
   const size_t count = job.x.count();
-  const size_t line = vectors_per_line<T>(job.y, k, nonzeros_, 1);
+  const size_t line = vectors_per_line<T>(job.y, *this, 1);
+  const Bundles* kept = bundles(Direction::adjoint, line <= kLongestGathered<T>);
   const size_t span = round_up(std::max<size_t>(8192, k), kChunk);
   const size_t spans = ceil_div(d, span);
   parallel_for(ceil_div(count, line) * spans, job.threads, [&](size_t task) {
     const Range vectors = Range{0, count}.piece(task / spans, line);
     const InputTile<T> x(job.x, lines_of<T>(vectors, {0, k}));
     for_each_aligned(Range{0, d}.piece(task % spans, span), kChunk, [&](Range features) {
-      if (features.end % (64 * kChunk) == 0) checkpoint();
       const Window<T> y(job.y, lines_of<T>(vectors, features));
       y.clear();
-      const Routing<T> routing{
-          x.data, x.stride, y.data, y.stride, y.shape.padded_length(), static_cast<T>(scale_),
-          true};
-      links_of(features, kept, [&](Links batch) { kernels<T>().route(routing, batch); });
+      route<T>(Direction::adjoint, features, kept,
+               {x.data, x.stride, y.data, y.stride, y.shape.padded_length(), static_cast<T>(scale),
+                upcoming(job.y, vectors, {features.end, features.end + kChunk})});
       job.deliver(y);
     });
   });
@@ -122,7 +181,7 @@ void SparseMap::apply(Direction direction, const DenseJob& job) const {
   const auto count = static_cast<double>(job.x.count());
   DenseJob sized = job;
   sized.threads = threads_worth(
-      (count / 8 + 1) * (width * (2 + nonzeros_) + 2 * static_cast<double>(k)), job.threads);
+      (count / 8 + 1) * (width * (2 + nonzeros) + 2 * static_cast<double>(k)), job.threads);
   with_result_type(job.y, [&]<class T>(T) {
     direction == Direction::forward ? forward<T>(sized) : adjoint<T>(sized);
   });

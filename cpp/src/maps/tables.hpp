@@ -10,7 +10,9 @@ namespace jlsketch {
 /// The bytes that one map may still spend on tables.
 class Budget {
  public:
-  explicit Budget(size_t bytes = 64'000'000) : left_(bytes) {}
+  static constexpr size_t kDefault = 64'000'000;
+
+  explicit Budget(size_t bytes = kDefault) : left_(bytes) {}
 
   bool spend(double bytes) {
     for (size_t left = left_; bytes <= static_cast<double>(left);) {

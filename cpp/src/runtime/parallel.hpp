@@ -16,7 +16,7 @@ inline unsigned checked_threads(const Options& options) {
 
 /// How many of `allowed` threads pay for themselves on about `cycles` of work.
 inline unsigned threads_worth(double cycles, unsigned allowed) {
-  constexpr double kCyclesPerThread = 60e3;
+  constexpr double kCyclesPerThread = 25e3;
   return static_cast<unsigned>(std::clamp<double>(cycles / kCyclesPerThread, 1, allowed));
 }
 

@@ -19,9 +19,9 @@ uint32_t threshold(Density q) {
 
 class VerySparse final : public SparseMap {
  public:
-  VerySparse(uint64_t n_features, uint64_t n_components, Stream stream, Density q, double scale)
+  VerySparse(uint64_t n_features, uint64_t n_components, Stream stream, Density q, double size)
       : SparseMap(n_features, n_components,
-                  static_cast<double>(n_components) * drawn_probability(q), scale, true),
+                  static_cast<double>(n_components) * drawn_probability(q), size, true),
         stream_(stream),
         longest_(exponent_of(std::bit_ceil(n_components))) {
     const uint64_t zeros = uint64_t{q.denominator() - q.numerator()} << 32U;
@@ -32,8 +32,8 @@ class VerySparse final : public SparseMap {
   }
 
   void links(const Columns& columns, Callback<Links> sink) const override {
-    std::array<uint32_t, kLinkBatch> sources;
-    std::array<uint32_t, kLinkBatch> rows;
+    std::array<uint32_t, kLinkBatch> owners;
+    std::array<uint32_t, kLinkBatch> targets;
     size_t count = 0;
     // Many columns end within two draws, so those are made for all columns at once.
     WordGroup first;
@@ -46,14 +46,14 @@ class VerySparse final : public SparseMap {
                                   : later.next();
         row += gap(draw & ~uint64_t{1});
         if (row >= k) break;
-        sources[count] = 2 * i + static_cast<uint32_t>(draw & 1U);
-        rows[count] = static_cast<uint32_t>(row);
+        owners[count] = i;
+        targets[count] = static_cast<uint32_t>(2 * row + (draw & 1U));
         if (++count < kLinkBatch) continue;
-        sink({sources.data(), rows.data(), std::exchange(count, 0)});
+        sink({owners.data(), targets.data(), std::exchange(count, 0), 1});
         checkpoint();
       }
     }
-    sink({sources.data(), rows.data(), count});
+    sink({owners.data(), targets.data(), count, 1});
   }
 
  private:
@@ -88,8 +88,8 @@ std::unique_ptr<const Map> make_ternary_map(uint64_t n_features, uint64_t n_comp
   if (draws_gaps(density)) {
     return std::make_unique<VerySparse>(n_features, n_components, stream, density, scale);
   }
-  return std::make_unique<DenseMap<TernaryCell>>(n_features, n_components, stream, scale,
-                                                 threshold(density));
+  return std::make_unique<DenseMap<SignCell>>(n_features, n_components,
+                                              Law{stream, threshold(density)}, scale);
 }
 
 Projection Projection::achlioptas(Size n_features, Size n_components, Seed seed,

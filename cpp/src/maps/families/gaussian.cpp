@@ -6,10 +6,10 @@ namespace jlsketch {
 
 Projection Projection::gaussian(Size n_features, Size n_components, Seed seed) {
   check_shape(n_features, n_components);
-  return {
-      "gaussian", seed,
-      std::make_unique<DenseMap<NormalCell>>(
-          n_features, n_components, stream_of(seed, Family::gaussian), inverse_root(n_components))};
+  return {"gaussian", seed,
+          std::make_unique<DenseMap<NormalCell>>(n_features, n_components,
+                                                 Law{stream_of(seed, Family::gaussian)},
+                                                 inverse_root(n_components))};
 }
 
 }  // namespace jlsketch

@@ -8,7 +8,7 @@ Projection Projection::rademacher(Size n_features, Size n_components, Seed seed)
   check_shape(n_features, n_components);
   return {"rademacher", seed,
           std::make_unique<DenseMap<SignCell>>(n_features, n_components,
-                                               stream_of(seed, Family::rademacher),
+                                               Law{stream_of(seed, Family::rademacher)},
                                                inverse_root(n_components))};
 }
 

@@ -7,6 +7,12 @@
 namespace jlsketch {
 namespace {
 
+constexpr auto kEachColumn = [] {
+  std::array<uint32_t, 256> numbers{};
+  for (uint32_t i = 0; i < numbers.size(); ++i) numbers[i] = i;
+  return numbers;
+}();
+
 RowBlocks cut_rows(uint32_t k, uint32_t s) {
   // A draw has at least 7 bits to spare, so rows collide at most 1 + 2^-16 times too often.
   const size_t longest = ceil_div(k, s);
@@ -15,19 +21,17 @@ RowBlocks cut_rows(uint32_t k, uint32_t s) {
 
 class SparseJl final : public SparseMap {
  public:
-  SparseJl(uint64_t n_features, uint64_t n_components, uint64_t seed, uint64_t nonzeros)
-      : SparseMap(n_features, n_components, static_cast<double>(nonzeros), inverse_root(nonzeros),
-                  false),
+  SparseJl(uint64_t n_features, uint64_t n_components, uint64_t seed, uint64_t s)
+      : SparseMap(n_features, n_components, static_cast<double>(s), inverse_root(s), false),
         stream_(stream_of(seed, Family::sparse_jl)),
-        blocks_(cut_rows(static_cast<uint32_t>(n_components), static_cast<uint32_t>(nonzeros))) {}
+        blocks_(cut_rows(static_cast<uint32_t>(n_components), static_cast<uint32_t>(s))) {}
 
   void links(const Columns& columns, Callback<Links> sink) const override {
-    alignas(64) std::array<uint32_t, kLinkBatch + 16> sources;
-    alignas(64) std::array<uint32_t, kLinkBatch + 16> rows;
-    for_each_aligned({0, blocks_.count}, kLinkBatch / 256, [&](Range blocks) {
+    alignas(64) std::array<uint32_t, kLinkBatch + 16> targets;
+    for_each_aligned({0, blocks_.count}, kLinkBatch / kEachColumn.size(), [&](Range blocks) {
       if (blocks.end % 256 == 0) checkpoint();
-      kernel_set().block_links(stream_, columns, blocks_, blocks, sources.data(), rows.data());
-      sink({sources.data(), rows.data(), blocks.size() * columns.count});
+      kernel_set().block_targets(stream_, columns, blocks_, blocks, targets.data());
+      sink({kEachColumn.data(), targets.data(), columns.count, blocks.size()});
     });
   }
 
