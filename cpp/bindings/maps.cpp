@@ -52,24 +52,27 @@ py::array apply_dense(const Projection& map, const py::array& x, bool adjoint, p
   return result;
 }
 
-/// (layout, count, width, major, minor, values), with contiguous arrays.
+/// (layout, count, width, major, minor, values)
 using SparseParts = std::tuple<std::string, Size, Size, py::array, py::array, py::array>;
 
-SparseView view_of(const SparseParts& parts) {
-  const auto numbers = [](const py::array& array) {
-    const Element element = element_of(array.dtype());
-    if (array.ndim() != 1 || (array.flags() & py::array::c_style) == 0 || element.byte_swapped) {
-      throw py::value_error("the arrays of a sparse input must be one-dimensional and contiguous");
-    }
-    return ArrayView(array.data(), element.dtype, static_cast<std::size_t>(array.size()));
-  };
-  const auto& [layout, count, width, major, minor, values] = parts;
+/// SciPy's arrays are nearly always contiguous and native. Any other is replaced by a copy.
+ArrayView numbers_in(py::array& array) {
+  const Element element = element_of(array.dtype());
+  if (array.ndim() != 1) throw py::value_error("a sparse input's arrays must be one-dimensional");
+  if ((array.flags() & py::array::c_style) == 0 || element.byte_swapped) {
+    array = array.attr("astype")(array.dtype().attr("newbyteorder")("="), "C");
+  }
+  return {array.data(), element.dtype, static_cast<std::size_t>(array.size())};
+}
+
+SparseView view_of(SparseParts& parts) {
+  auto& [layout, count, width, major, minor, values] = parts;
   const auto make = layout == "csr" ? csr : layout == "csc" ? csc : coo;
-  return make(count, width, numbers(major), numbers(minor), numbers(values));
+  return make(count, width, numbers_in(major), numbers_in(minor), numbers_in(values));
 }
 
 /// `out` holds the results along `axis`.
-void apply_sparse(const Projection& map, const SparseParts& parts, bool adjoint, py::handle start,
+void apply_sparse(const Projection& map, SparseParts parts, bool adjoint, py::handle start,
                   py::array& out, std::size_t axis, py::handle threads, bool check_finite) {
   const SparseView x = view_of(parts);
   const auto first = optional_number(start, "start");
@@ -78,7 +81,7 @@ void apply_sparse(const Projection& map, const SparseParts& parts, bool adjoint,
   apply(map, adjoint, first, x, batches.y, call.options);
 }
 
-py::tuple transform_to_csr(const Projection& map, const SparseParts& parts, py::handle start,
+py::tuple transform_to_csr(const Projection& map, SparseParts parts, py::handle start,
                            py::handle threads, bool check_finite) {
   const SparseView x = view_of(parts);
   const auto first = optional_number(start, "start");

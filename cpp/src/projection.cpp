@@ -93,7 +93,7 @@ void run_watched(const Map& map, Direction direction, Job<Input> job, bool in_pl
 
 template <class Input>
 void run(const Map& map, Direction direction, std::optional<uint64_t> start, const Input& x,
-         const OutputView& y, const Options& options) {
+         const OutputView& y, const Options& options, bool one_off = false) {
   constexpr bool kDense = std::is_same_v<Input, DenseView>;
   check_width(map, direction, start, width_of(x));
   check_output(y, count_of(x), direction == Direction::forward ? map.k : map.d);
@@ -107,7 +107,7 @@ void run(const Map& map, Direction direction, std::optional<uint64_t> start, con
       check_overlap(as_vector(array), y, false);
     }
   }
-  const Job<Input> job{x, y, start.value_or(0), checked_threads(options)};
+  const Job<Input> job{x, y, start.value_or(0), checked_threads(options), nullptr, 0, one_off};
   if (count_of(x) == 0) return;
   if (width_of(x) == 0) return clear(y);
   run_watched(map, direction, job, in_place, options, [&](const Job<Input>& watched) {
@@ -219,7 +219,7 @@ void Projection::to_dense(const OutputView& matrix, const Options& options) cons
     std::iota(indices.begin(), indices.end(), band.begin);
     if (options.interrupt) options.interrupt();
     run(*state_->map, direction, std::nullopt, csr(band.size(), size, indptr, indices, ones),
-        slice(images, band, {0, images.width()}), unchecked);
+        slice(images, band, {0, images.width()}), unchecked, /*one_off=*/true);
   });
 }
 

@@ -25,7 +25,8 @@ class Call(NamedTuple):
     check_finite: bool
 
     def dense_result(self, X: Any, out: NDArray[Any] | None) -> NDArray[Any]:
-        refuse_masked(out)
+        if out is not None:
+            refuse_masked(out)
         if is_sparse(X):
             return self._on_sparse(X, out)
         if is_frame(X) and not _is_one_block(X):
@@ -44,9 +45,11 @@ class Call(NamedTuple):
         result = as_csr(arrays, (X.shape[1 - axis], self.map.n_components))
         return result if axis == 1 else result.T.tocsr()
 
+    def _result_width(self) -> int:
+        return self.map.n_features if self.adjoint else self.map.n_components
+
     def _result_shape(self, shape: tuple[int, ...], axis: int) -> tuple[int, ...]:
-        width = self.map.n_features if self.adjoint else self.map.n_components
-        return (*shape[:axis], width, *shape[axis + 1 :])
+        return (*shape[:axis], self._result_width(), *shape[axis + 1 :])
 
     def _on_array(self, X: NDArray[Any], out: NDArray[Any] | None, first: int = 0) -> NDArray[Any]:
         map_, adjoint, axis, start, threads, check_finite = self
@@ -67,23 +70,22 @@ class Call(NamedTuple):
         return result
 
     def _on_sparse(self, X: Any, out: NDArray[Any] | None) -> NDArray[Any]:
-        axis = _core.axis_number(self.axis, X.ndim)
+        map_, adjoint, axis, start, threads, check_finite = self
+        shape = X.shape
+        last, axis = len(shape) - 1, _core.axis_number(axis, len(shape))
         vectors = _sparse_vectors(X, axis)
-        dtype = _core.result_type(X.dtype)
-        shape = self._result_shape(X.shape, axis)
+        dtype = _core.result_type(vectors[-1].dtype)
         if out is not None:
-            out = _core.result_array(out, dtype, shape)
-        map_, adjoint, _, start, threads, check_finite = self
-        if out is not None and X.ndim <= 2:
-            _core.apply_sparse(map_, vectors, adjoint, start, out, axis, threads, check_finite)
-            return out
+            out = _core.result_array(out, dtype, self._result_shape(shape, axis))
+            if last < 2:
+                _core.apply_sparse(map_, vectors, adjoint, start, out, axis, threads, check_finite)
+                return out
 
         # Sparse input is fastest into results that are each contiguous.
-        result = np.empty((*shape[:axis], *shape[axis + 1 :], shape[axis]), dtype)
-        last = X.ndim - 1
+        result = np.empty((*shape[:axis], *shape[axis + 1 :], self._result_width()), dtype)
         _core.apply_sparse(map_, vectors, adjoint, start, result, last, threads, check_finite)
         if axis != last:
-            result = np.moveaxis(result, last, axis)
+            result = result.transpose(*range(axis), last, *range(axis, last))
         if out is None:
             return result
         out[...] = result
@@ -104,7 +106,6 @@ def _sparse_vectors(X: Any, axis: int) -> "_core._Sparse":
         X = X.tocoo()
     layout, shape = X.format, X.shape
     batch = shape[:axis] + shape[axis + 1 :]
-    values = X.data
     if layout == "coo":
         coords = list(X.coords)
         minor = coords.pop(axis)
@@ -113,14 +114,9 @@ def _sparse_vectors(X: Any, axis: int) -> "_core._Sparse":
         major = coords[0] if coords else np.zeros_like(minor)
     else:
         major, minor = X.indptr, X.indices
-        if axis < X.ndim - 1:
+        if axis < len(shape) - 1:
             layout = _TRANSPOSED[layout]
-    arrays = _native(major), _native(minor), _native(values)
-    return layout, math.prod(batch), shape[axis], *arrays
-
-
-def _native(array: NDArray[Any]) -> NDArray[Any]:
-    return np.ascontiguousarray(array, None if array.dtype.isnative else array.dtype.newbyteorder())
+    return layout, math.prod(batch), shape[axis], major, minor, X.data
 
 
 def as_csr(arrays: "_core._Csr", shape: Any) -> "csr_array[Any]":

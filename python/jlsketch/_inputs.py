@@ -10,13 +10,12 @@ from numpy.typing import NDArray
 _BFLOAT16 = np.dtype([("bfloat16", np.uint16)])
 
 
-def _is(value: object, module: str, *names: str) -> bool:
-    loaded = sys.modules.get(module)
-    return any(isinstance(value, getattr(loaded, name, ())) for name in names)
+def _is(value: object, module: str, name: str) -> bool:
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
 def is_sparse(value: object) -> bool:
-    return _is(value, "scipy.sparse", "sparray", "spmatrix")
+    return _is(value, "scipy.sparse", "sparray") or _is(value, "scipy.sparse", "spmatrix")
 
 
 def is_frame(value: object) -> bool:

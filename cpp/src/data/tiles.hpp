@@ -102,7 +102,9 @@ template <class T>
 bool is_direct(const DenseView& view, const TileShape& shape) {
   const Axis& along = shape.line == Line::vector ? view.entries : view.vectors;
   const size_t run = view.vectors.extent;
-  return holds<T>(view) && (along.stride == sizeof(T) || shape.length() == 1) &&
+  // Lines of one number are a tile only if they follow each other.
+  const Axis& across = shape.line == Line::vector ? view.vectors : view.entries;
+  return holds<T>(view) && (shape.length() == 1 ? across : along).stride == sizeof(T) &&
          shape.length() == shape.padded_length() &&
          (view.outer.empty() || shape.vectors.begin / run == (shape.vectors.end - 1) / run);
 }

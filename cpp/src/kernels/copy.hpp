@@ -171,17 +171,25 @@ template <class T>
 void copy(const DenseView& x, T* y, ptrdiff_t outer_stride, ptrdiff_t inner_stride) {
   Axis outer = x.vectors;
   Axis inner = x.entries;
-  if (inner.extent == 1 || (outer.extent > 1 && std::abs(outer_stride) < std::abs(inner_stride))) {
+  const auto swap_axes = [&] {
     std::swap(outer, inner);
     std::swap(outer_stride, inner_stride);
+  };
+  if (inner.extent == 1 || (outer.extent > 1 && std::abs(outer_stride) < std::abs(inner_stride)))
+    swap_axes();
+  if (const auto length = static_cast<ptrdiff_t>(inner.extent);
+      outer_stride == length * inner_stride && outer.stride == length * inner.stride) {
+    inner.extent *= std::exchange(outer.extent, 1);  // the lines are one long line
   }
+  // A call for each short line would cost more than strided writes.
+  if (inner.extent < std::min(outer.extent, kPerCacheLine<T>)) swap_axes();
   const LineReader<T> read_into =
       x.byte_swapped ? line_reader<T, true>(x.dtype) : line_reader<T, false>(x.dtype);
 
   if (inner_stride != 1) {
     constexpr size_t kPiece = 256;
-    for (size_t line = 0; line < outer.extent; ++line) {
-      for (size_t at = 0; at < inner.extent; at += kPiece) {
+    for (size_t at = 0; at < inner.extent; at += kPiece) {
+      for (size_t line = 0; line < outer.extent; ++line) {
         const size_t length = std::min(kPiece, inner.extent - at);
         T converted[kPiece];
         read_into(row_of(row_of(x.data, line, outer.stride), at, inner.stride), inner.stride,
@@ -198,10 +206,6 @@ void copy(const DenseView& x, T* y, ptrdiff_t outer_stride, ptrdiff_t inner_stri
     (colliding ? transpose_buffered<T> : transpose<T>)(x.data, inner, outer, read_into, native, y,
                                                        outer_stride);
   } else {
-    const auto length = static_cast<ptrdiff_t>(inner.extent);
-    if (outer_stride == length && outer.stride == length * inner.stride) {  // one long line
-      inner.extent *= std::exchange(outer.extent, 1);
-    }
     for (size_t line = 0; line < outer.extent; ++line) {
       read_into(row_of(x.data, line, outer.stride), inner.stride, inner.extent,
                 row_of(y, line, outer_stride));

@@ -15,24 +15,28 @@ class ColumnMap : public Map {
 
   /// Adds each entry's value times column start + feature to its vector in y, whose lines are
   /// vectors padded to a multiple of padding(). There are at most kEntryChunk entries.
-  virtual void add_columns(std::span<Entry<float>>, uint64_t start, const Tile<float>& y) const = 0;
-  virtual void add_columns(std::span<Entry<double>>, uint64_t start,
+  virtual void add_columns(Direction direction, std::span<Entry<float>> entries, uint64_t start,
+                           const Tile<float>& y) const = 0;
+  virtual void add_columns(Direction direction, std::span<Entry<double>> entries, uint64_t start,
                            const Tile<double>& y) const = 0;
 
   [[nodiscard]] virtual size_t padding() const = 0;
 
   /// Roughly what one entry costs in add_columns.
-  [[nodiscard]] virtual double cycles_per_column() const = 0;
+  [[nodiscard]] virtual double cycles_per_column(Direction direction) const = 0;
 
   /// The result of sparse input, as a sparse matrix. job.y is not used.
   template <class T>
   [[nodiscard]] CsrMatrix<T> apply_to_csr(const SparseJob& job) const;
 
  protected:
-  /// Says that add_columns is about to be called on this many entries.
-  virtual void expect_columns(size_t /*count*/, unsigned /*threads*/) const {}
+  /// Readies add_columns for a job. False if it should not serve this direction, for the columns
+  /// of the adjoint are rows, which cannot be drawn alone.
+  virtual bool prepare(Direction direction, const SparseJob& /*job*/) const {
+    return direction == Direction::forward;
+  }
 
-  [[nodiscard]] unsigned threads_for(const SparseJob& job) const;
+  [[nodiscard]] unsigned threads_for(Direction direction, const SparseJob& job) const;
 };
 
 }  // namespace jlsketch

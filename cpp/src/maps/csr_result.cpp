@@ -25,7 +25,9 @@ void append_summed(const ColumnMap& map, std::span<Entry<T>> entries, size_t vec
                   sums.data(),
                   static_cast<ptrdiff_t>(stride)};
   y.clear();
-  for_each_chunk(entries, [&](std::span<Entry<T>> chunk) { map.add_columns(chunk, start, y); });
+  for_each_chunk(entries, [&](std::span<Entry<T>> chunk) {
+    map.add_columns(Direction::forward, chunk, start, y);
+  });
 
   const Scratch<std::int32_t> columns(vectors * map.k);
   size_t count = 0;
@@ -85,8 +87,8 @@ CsrMatrix<T> join(std::vector<CsrMatrix<T>>& parts) {
 template <class T>
 CsrMatrix<T> ColumnMap::apply_to_csr(const SparseJob& job) const {
   const SparseView& x = job.x;
-  const unsigned threads = threads_for(job);
-  expect_columns(x.values.size, threads);
+  const unsigned threads = threads_for(Direction::forward, job);
+  prepare(Direction::forward, job);
   const auto* sparse = dynamic_cast<const SparseMap*>(this);
   const double per_vector = static_cast<double>(x.values.size) / static_cast<double>(x.count);
   const bool listed =

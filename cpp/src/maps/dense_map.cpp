@@ -87,7 +87,7 @@ void look_up(const Weights& weights, bool zeros, const DenseJob& job, Range vect
                                 accumulate, scale, next},
                                zeros, codes.data());
           if (inputs.end < job.x.width()) continue;
-          job.deliver(Tile<T>{{members, outputs, Line::entry}, y, kLine});
+          job.deliver(Tile<T>{{members, outputs, Line::entry, kLine}, y, kLine});
         }
       });
 }
@@ -238,25 +238,54 @@ void DenseMap<Cell>::apply(Direction direction, const DenseJob& job) const {
 }
 
 template <class Cell>
-void DenseMap<Cell>::expect_columns(size_t count, unsigned threads) const {
-  if (count > d) Weights(*this, Direction::forward).keep_if_small(threads);
+bool DenseMap<Cell>::prepare(Direction direction, const SparseJob& job) const {
+  Weights weights(*this, direction);
+  const auto entries = static_cast<double>(job.x.values.size);
+  if (direction == Direction::adjoint) {
+    // Rows come from the table, so there must be room for it whatever else is kept.
+    const double other = Weights(*this, Direction::forward).bytes();
+    if (weights.bytes() + (other > Budget::kDefault ? 0 : other) > Budget::kDefault) return false;
+    // Fuller input is quicker as dense tiles.
+    if (8 * entries > static_cast<double>(job.x.count + 8) * static_cast<double>(k)) return false;
+  } else if (job.one_off || 1024 * entries < static_cast<double>(d)) {
+    return true;  // the cost stays in proportion to the entries
+  }
+  weights.keep_if_small(job.threads);
+  return true;
+}
+
+template <class Cell>
+double DenseMap<Cell>::cycles_per_column(Direction direction) const {
+  const auto outputs = static_cast<double>(direction == Direction::forward ? k : d);
+  return 8 + outputs / (Weights(*this, direction).kept() ? 12 : 2);
 }
 
 template <class Cell>
 template <class T>
-void DenseMap<Cell>::add_typed_columns(std::span<Entry<T>> entries, uint64_t start,
-                                       const Tile<T>& y) const {
+void DenseMap<Cell>::add_typed_columns(Direction direction, std::span<Entry<T>> entries,
+                                       uint64_t start, const Tile<T>& y) const {
   const auto add = kernels<T>().products.template of<Cell>().add_columns;
-  const Weights weights(*this, Direction::forward);
+  const Weights weights(*this, direction);
+  const size_t width = y.shape.length();
   for (Entry<T>& entry : entries) entry.value *= static_cast<T>(scale_);
-  std::array<const Cell*, kEntryChunk> cells{};
-  if (k > 4096) checkpoint();
+  std::array<const Cell*, kEntryChunk> cells;
+  if (width > 4096) checkpoint();
   if (weights.kept()) {
     for (size_t i = 0; i < entries.size(); ++i) {
       cells[i] = weights.find(start + entries[i].feature, 0).cells;
     }
     return add(entries.data(), cells.data(), entries.size(), weights.find(0, 0).stride, y.data,
-               y.stride, k);
+               y.stride, width);
+  }
+  if (direction == Direction::adjoint) {  // only while another thread builds the table
+    const Scratch<Cell> spare(weights.spare_cells({0, width}));
+    for (const Entry<T>& entry : entries) {
+      const Range strip = Range{0, k}.piece(entry.feature / kCellWidth, kCellWidth);
+      const Strips<const Cell> tile = weights.tile(strip, {0, width}, spare.data());
+      cells[0] = tile.cells + entry.feature % kCellWidth;
+      add(&entry, cells.data(), 1, tile.stride, y.data, y.stride, width);
+    }
+    return;
   }
 
   constexpr size_t kOutputs = 128;
@@ -279,15 +308,15 @@ void DenseMap<Cell>::add_typed_columns(std::span<Entry<T>> entries, uint64_t sta
 }
 
 template <class Cell>
-void DenseMap<Cell>::add_columns(std::span<Entry<float>> entries, uint64_t start,
-                                 const Tile<float>& y) const {
-  add_typed_columns(entries, start, y);
+void DenseMap<Cell>::add_columns(Direction direction, std::span<Entry<float>> entries,
+                                 uint64_t start, const Tile<float>& y) const {
+  add_typed_columns(direction, entries, start, y);
 }
 
 template <class Cell>
-void DenseMap<Cell>::add_columns(std::span<Entry<double>> entries, uint64_t start,
-                                 const Tile<double>& y) const {
-  add_typed_columns(entries, start, y);
+void DenseMap<Cell>::add_columns(Direction direction, std::span<Entry<double>> entries,
+                                 uint64_t start, const Tile<double>& y) const {
+  add_typed_columns(direction, entries, start, y);
 }
 
 template class DenseMap<NormalCell>;

@@ -18,22 +18,23 @@ class DenseMap final : public ColumnMap {
 
   void apply(Direction direction, const DenseJob& job) const override;
 
-  void add_columns(std::span<Entry<float>> entries, uint64_t start,
+  void add_columns(Direction direction, std::span<Entry<float>> entries, uint64_t start,
                    const Tile<float>& y) const override;
-  void add_columns(std::span<Entry<double>> entries, uint64_t start,
+  void add_columns(Direction direction, std::span<Entry<double>> entries, uint64_t start,
                    const Tile<double>& y) const override;
 
   [[nodiscard]] size_t padding() const override { return kCellWidth; }
-  [[nodiscard]] double cycles_per_column() const override { return static_cast<double>(k) / 2; }
+  [[nodiscard]] double cycles_per_column(Direction direction) const override;
 
  protected:
-  void expect_columns(size_t count, unsigned threads) const override;
+  bool prepare(Direction direction, const SparseJob& job) const override;
 
  private:
   class Weights;
 
   template <class T>
-  void add_typed_columns(std::span<Entry<T>> entries, uint64_t start, const Tile<T>& y) const;
+  void add_typed_columns(Direction direction, std::span<Entry<T>> entries, uint64_t start,
+                         const Tile<T>& y) const;
 
   Law law_;
   double scale_;

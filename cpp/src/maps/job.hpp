@@ -25,7 +25,7 @@ class Watch {
   template <class T>
   void inspect(const Tile<T>& tile, size_t offset = 0, T limit = std::numeric_limits<T>::max()) {
     bool fine = true;
-    tile.for_each_span(0, tile.shape.length(), [&](const T* first, size_t count) {
+    tile.for_each_span(0, tile.shape.padded_length(), [&](const T* first, size_t count) {
       fine = fine && kernels<T>().within(first, count, limit);
     });
     for (size_t line = 0; !fine && line < tile.shape.lines(); ++line) {
@@ -49,6 +49,7 @@ struct Job {
   unsigned threads = 1;
   Watch* watch = nullptr;
   size_t first_vector = 0;  ///< What the watch calls x's first vector.
+  bool one_off = false;     ///< The call will not be repeated, so tables would not pay.
 
   /// Hands over a finished part of the result, checking it while it is still in cache.
   template <class T>

@@ -23,7 +23,7 @@ size_t vectors_per_line(const DenseView& wide, const SparseMap& map, unsigned th
   const bool columnar = is_columnar(wide);
   const size_t most = vectors_in<T>(4 << 20, map.k) / kLine * kLine;
   // Transposing pays only if each number is then used a few times.
-  if (count < 3 || most == 0 || (!columnar && map.nonzeros < 0.5)) return 1;
+  if (count < (columnar ? 2 : 3) || most == 0 || (!columnar && map.nonzeros < 0.5)) return 1;
   // Columnar data streams best in long lines.
   const size_t longest = std::min(most, columnar ? 2048 / sizeof(T) : kLongestGathered<T>);
   return round_up(ceil_div(count, round_up(ceil_div(count, longest), threads)), kLine);
@@ -187,13 +187,13 @@ void SparseMap::apply(Direction direction, const DenseJob& job) const {
   });
 }
 
-void SparseMap::add_columns(std::span<Entry<float>> entries, uint64_t start,
-                            const Tile<float>& y) const {
+void SparseMap::add_columns(Direction /*direction*/, std::span<Entry<float>> entries,
+                            uint64_t start, const Tile<float>& y) const {
   scatter<float>(*this, entries, start, y);
 }
 
-void SparseMap::add_columns(std::span<Entry<double>> entries, uint64_t start,
-                            const Tile<double>& y) const {
+void SparseMap::add_columns(Direction /*direction*/, std::span<Entry<double>> entries,
+                            uint64_t start, const Tile<double>& y) const {
   scatter<double>(*this, entries, start, y);
 }
 

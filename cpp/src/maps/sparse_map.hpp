@@ -39,13 +39,15 @@ class SparseMap : public ColumnMap {
 
   void apply(Direction direction, const DenseJob& job) const override;
 
-  void add_columns(std::span<Entry<float>> entries, uint64_t start,
+  void add_columns(Direction direction, std::span<Entry<float>> entries, uint64_t start,
                    const Tile<float>& y) const override;
-  void add_columns(std::span<Entry<double>> entries, uint64_t start,
+  void add_columns(Direction direction, std::span<Entry<double>> entries, uint64_t start,
                    const Tile<double>& y) const override;
 
   [[nodiscard]] size_t padding() const override { return 1; }
-  [[nodiscard]] double cycles_per_column() const override { return 8 + 2 * nonzeros; }
+  [[nodiscard]] double cycles_per_column(Direction /*direction*/) const override {
+    return 8 + 2 * nonzeros;
+  }
 
   const double nonzeros;  ///< In a column, on average.
   const double scale;
