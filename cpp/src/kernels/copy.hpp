@@ -167,8 +167,44 @@ void transpose_buffered(const std::byte* from, Axis lines, Axis along, LineReade
   }
 }
 
+/// Copies lines of a few vectors each. Lines like these are a slice of much longer ones, and too
+/// many for the CPU to follow, so this also fetches the slice that comes next.
+template <class T>
+void copy_short_lines(const T* from, ptrdiff_t from_stride, size_t lines, size_t length, T* to,
+                      ptrdiff_t to_stride) {
+  const auto bytes = static_cast<ptrdiff_t>(length * sizeof(T));
+  const bool reading_far = std::abs(from_stride) > std::abs(to_stride);
+  for (size_t line = 0; line < lines; ++line) {
+    const T* source = row_of(from, line, from_stride);
+    T* target = row_of(to, line, to_stride);
+    for (size_t at = 0; at < length; at += kLanes<T>) {
+      prefetch((reading_far ? source : target) + at, bytes + kCacheLine);
+      store(target + at, load(source + at));
+    }
+  }
+}
+
+/// Converts a piece of every line at a time, for input or output that runs across the lines.
+template <class T>
+void copy_in_pieces(const std::byte* from, Axis lines, Axis along, LineReader<T> read_into, T* to,
+                    ptrdiff_t line_stride, ptrdiff_t stride) {
+  constexpr size_t kPiece = 128;
+  for (size_t at = 0; at < along.extent; at += kPiece) {
+    const size_t length = std::min(kPiece, along.extent - at);
+    for (size_t line = 0; line < lines.extent; ++line) {
+      T* target = row_of(row_of(to, line, line_stride), at, stride);
+      T converted[kPiece];
+      read_into(row_of(row_of(from, line, lines.stride), at, along.stride), along.stride, length,
+                stride == 1 ? target : converted);
+      if (stride == 1) continue;
+      for (size_t i = 0; i < length; ++i) *row_of(target, i, stride) = converted[i];
+    }
+  }
+}
+
 template <class T>
 void copy(const DenseView& x, T* y, ptrdiff_t outer_stride, ptrdiff_t inner_stride) {
+  constexpr auto kItem = static_cast<ptrdiff_t>(sizeof(T));
   Axis outer = x.vectors;
   Axis inner = x.entries;
   const auto swap_axes = [&] {
@@ -183,28 +219,24 @@ void copy(const DenseView& x, T* y, ptrdiff_t outer_stride, ptrdiff_t inner_stri
   }
   // A call for each short line would cost more than strided writes.
   if (inner.extent < std::min(outer.extent, kPerCacheLine<T>)) swap_axes();
+
   const LineReader<T> read_into =
       x.byte_swapped ? line_reader<T, true>(x.dtype) : line_reader<T, false>(x.dtype);
-
-  if (inner_stride != 1) {
-    constexpr size_t kPiece = 256;
-    for (size_t at = 0; at < inner.extent; at += kPiece) {
-      for (size_t line = 0; line < outer.extent; ++line) {
-        const size_t length = std::min(kPiece, inner.extent - at);
-        T converted[kPiece];
-        read_into(row_of(row_of(x.data, line, outer.stride), at, inner.stride), inner.stride,
-                  length, converted);
-        T* target = row_of(y, line, outer_stride);
-        for (size_t i = 0; i < length; ++i) *row_of(target, at + i, inner_stride) = converted[i];
-      }
-    }
-  } else if (outer.extent >= kLanes<T> && std::abs(outer.stride) < std::abs(inner.stride)) {
-    const auto misalignment = reinterpret_cast<std::intptr_t>(x.data) | inner.stride;
-    const bool native = x.dtype == dtype_of<T> && !x.byte_swapped && outer.stride == sizeof(T) &&
-                        misalignment % ptrdiff_t{sizeof(T)} == 0;
-    const bool colliding = outer_stride * ptrdiff_t{sizeof(T)} % 1024 == 0;
-    (colliding ? transpose_buffered<T> : transpose<T>)(x.data, inner, outer, read_into, native, y,
+  const bool native =
+      x.dtype == dtype_of<T> && !x.byte_swapped &&
+      (reinterpret_cast<std::intptr_t>(x.data) | inner.stride | outer.stride) % kItem == 0;
+  const bool across = outer.extent > 1 && std::abs(outer.stride) < std::abs(inner.stride);
+  if (inner_stride != 1 || (across && outer.extent < kLanes<T>)) {
+    copy_in_pieces(x.data, outer, inner, read_into, y, outer_stride, inner_stride);
+  } else if (across) {
+    const bool colliding = outer_stride * kItem % 1024 == 0;
+    (colliding ? transpose_buffered<T> : transpose<T>)(x.data, inner, outer, read_into,
+                                                       native && outer.stride == kItem, y,
                                                        outer_stride);
+  } else if (native && inner.stride == kItem && inner.extent % kLanes<T> == 0 &&
+             inner.extent <= 4 * kPerCacheLine<T>) {
+    copy_short_lines(reinterpret_cast<const T*>(x.data), outer.stride / kItem, outer.extent,
+                     inner.extent, y, outer_stride);
   } else {
     for (size_t line = 0; line < outer.extent; ++line) {
       read_into(row_of(x.data, line, outer.stride), inner.stride, inner.extent,

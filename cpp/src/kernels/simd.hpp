@@ -59,6 +59,13 @@ JLSKETCH_INLINE void store(T* to, Vec<T> v) {
   v.store_unaligned(to);
 }
 
+/// Keeps the compiler from vectorising a short loop, whose set-up would cost more than its work.
+JLSKETCH_INLINE void keep_scalar() {
+#ifdef __GNUC__
+  __asm__ volatile("");
+#endif
+}
+
 /// Row `index` of a matrix whose stride may be negative.
 template <class T>
 JLSKETCH_INLINE T* row_of(T* first, size_t index, ptrdiff_t stride) {

@@ -126,7 +126,7 @@ class DenseMap<Cell>::Weights {
         forward_(direction == Direction::forward),
         inputs_(forward_ ? map.d : map.k),
         strips_(ceil_div(forward_ ? map.k : map.d, kCellWidth)),
-        stride_(std::min(kDepth, round_up(inputs_, kCellWidth))),
+        stride_(std::min(kDepth, inputs_)),
         table_(map.tables_[forward_ ? 0 : 1].find()) {}
 
   [[nodiscard]] double bytes() const {
@@ -137,7 +137,7 @@ class DenseMap<Cell>::Weights {
   void keep_if_small(unsigned threads) {
     const size_t tiles = ceil_div(inputs_, kDepth);
     table_ = map_.tables_[forward_ ? 0 : 1].find_or_build(map_.budget_, bytes(), [&] {
-      Buffer table(static_cast<size_t>(bytes()));
+      Buffer table(static_cast<size_t>(bytes()) + kCellWidth * sizeof(Cell));
       parallel_for(tiles, threads_worth(bytes() / 4, threads), [&](size_t tile) {
         generate(Range{0, inputs_}.piece(tile, kDepth), {0, strips_ * kCellWidth},
                  table.as<Cell>() + tile * strips_ * stride_);
@@ -149,7 +149,7 @@ class DenseMap<Cell>::Weights {
   [[nodiscard]] bool kept() const { return table_ != nullptr; }
   [[nodiscard]] double scale() const { return map_.scale_; }
   [[nodiscard]] size_t spare_cells(Range outputs) const {
-    return kept() ? 0 : strips_of(outputs).size() * stride_;
+    return kept() ? 0 : strips_of(outputs).size() * stride_ + kCellWidth;
   }
 
   /// From the table.
@@ -166,6 +166,7 @@ class DenseMap<Cell>::Weights {
   }
 
  private:
+  /// Each strip runs over to a multiple of 16 cells, and the next one writes over the excess.
   void generate(Range inputs, Range outputs, Cell* cells) const {
     const CellKernels<Cell>& kernel = kernel_set().cells.of<Cell>();
     Columns columns;

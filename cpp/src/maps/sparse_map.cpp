@@ -22,8 +22,9 @@ size_t vectors_per_line(const DenseView& wide, const SparseMap& map, unsigned th
   const size_t count = wide.count();
   const bool columnar = is_columnar(wide);
   const size_t most = vectors_in<T>(4 << 20, map.k) / kLine * kLine;
-  // Transposing pays only if each number is then used a few times.
-  if (count < (columnar ? 2 : 3) || most == 0 || (!columnar && map.nonzeros < 0.5)) return 1;
+  // Transposing pays only if it saves a few additions a feature.
+  const double uses = static_cast<double>(std::min(count, kLine) - 1) * map.nonzeros;
+  if (most == 0 || (uses < 3 && !(columnar && count >= kLine))) return 1;
   // Columnar data streams best in long lines.
   const size_t longest = std::min(most, columnar ? 2048 / sizeof(T) : kLongestGathered<T>);
   return round_up(ceil_div(count, round_up(ceil_div(count, longest), threads)), kLine);

@@ -11,7 +11,8 @@
 namespace jlsketch {
 namespace {
 
-/// One thread's signs and working memory. It rotates `lanes` vectors at a time, interleaved.
+/// One thread's signs and working memory. It rotates one vector at a time, or a cache line of
+/// interleaved ones.
 template <class T>
 class Rotor {
  public:
@@ -27,7 +28,7 @@ class Rotor {
         work_(size_) {
     for (unsigned purpose = 0; purpose < (window_ == size_ ? 3 : 8); ++purpose) {
       signs_.draw(purpose, stream_of(seed, Family::rotation, purpose), 0, window_ / lanes);
-      if (lanes > 1) signs_.repeat_each(purpose, window_ / lanes, lanes);
+      if (lanes > 1) signs_.template repeat_each<kPerCacheLine<T>>(purpose, window_ / lanes);
     }
   }
 
