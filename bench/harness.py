@@ -47,7 +47,11 @@ class Figure:
 
 
 def seconds_per_call(call: Callable[[], Any]) -> float:
-    """The median over one short sample of back-to-back calls."""
+    """The median over one short sample of back-to-back calls, after one that warms up."""
+    start = time.perf_counter()
+    call()
+    if (first := time.perf_counter() - start) > 0.2:  # too long for warming up to matter
+        return first
     loops, samples = 1, []
     deadline = time.perf_counter() + SAMPLE_SECONDS
     while True:
@@ -59,7 +63,7 @@ def seconds_per_call(call: Callable[[], Any]) -> float:
             loops *= 4
             continue
         samples.append((end - start) / loops)
-        if end > deadline:
+        if end > deadline and len(samples) >= 3:
             return statistics.median(samples)
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from strategies import assert_same_bits, every_family, make, values
 
 import jlsketch as jl
-from strategies import assert_same_bits, every_family, make, values
 
 P = jl.SparseJL(12, 5, seed=1)
 X = np.arange(36, dtype=np.float32).reshape(3, 12) % 7

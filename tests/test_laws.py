@@ -1,14 +1,14 @@
 """The maps follow their laws. Seeds are fixed, and each check would fail by chance once in 10^6."""
 
 import numpy as np
+import oracle
 import pytest
 import scipy.linalg
 from scipy import stats
+from strategies import make
 
 import jlsketch as jl
-import oracle
 from jlsketch.maps import FAMILIES
-from strategies import make
 
 ALPHA = 1e-6
 REDUCING = sorted({*FAMILIES} - {"rotation"})

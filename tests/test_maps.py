@@ -9,9 +9,9 @@ import pytest
 import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from strategies import assert_same_bits, every_family, make, maps, values
 
 import jlsketch as jl
-from strategies import assert_same_bits, every_family, make, maps, values
 
 SPEC = "jlsketch/1 srht n_features=4096 n_components=512 seed=7 rounds=2 block_size=4096"
 

@@ -26,7 +26,7 @@ _threadpoolctl.connect()
 
 # The tools import SciPy, which would triple the cost of `import jlsketch`: they load on first use.
 _TOOLS = {
-    "Artifact": "artifact",
+    "Artifact": "artifacts",
     "Index": "search",
     "audit": "evaluation",
     "audit_subspace": "linalg",
@@ -39,7 +39,7 @@ _TOOLS = {
 }
 
 if TYPE_CHECKING:
-    from .artifact import Artifact
+    from .artifacts import Artifact
     from .evaluation import audit, monitor, recall, tune
     from .linalg import audit_subspace, lstsq, svd
     from .planning import plan

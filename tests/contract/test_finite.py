@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from strategies import assert_same_bits, every_family, make, values
 
 import jlsketch as jl
-from strategies import assert_same_bits, every_family, make, values
 
 FORMS = {
     "rows": np.ascontiguousarray,

@@ -3,12 +3,12 @@
 import json
 import pickle
 
+import frozen
 import numpy as np
+import oracle
 import pytest
 
-import frozen
 import jlsketch as jl
-import oracle
 from jlsketch.maps import FAMILIES
 
 pinned = pytest.mark.parametrize("line", frozen.PINNED, ids=lambda line: line[0])

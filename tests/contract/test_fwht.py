@@ -1,12 +1,12 @@
 import numpy as np
+import oracle
 import pytest
 import scipy.linalg
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from strategies import DTYPES, assert_same_bits, batches, laid_out, sizes, values
 
 import jlsketch as jl
-import oracle
-from strategies import DTYPES, assert_same_bits, batches, laid_out, sizes, values
 
 NORMS = st.sampled_from(["backward", "ortho", "forward"])
 ORDERS = st.sampled_from(["natural", "natural", "sequency", "dyadic"])

@@ -1,14 +1,11 @@
 """Every family against the oracle. test_instruction_sets.py repeats this folder on each ISA."""
 
 import numpy as np
+import oracle
 import pytest
 import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
-import jlsketch as jl
-import oracle
-from jlsketch.maps import FAMILIES
 from strategies import (
     FLOATS,
     LAYOUTS,
@@ -24,6 +21,9 @@ from strategies import (
     sparse_batches,
     values,
 )
+
+import jlsketch as jl
+from jlsketch.maps import FAMILIES
 
 column_families = pytest.mark.parametrize("family", sorted({*FAMILIES} - {"fjlt", "rotation"}))
 quick = settings(max_examples=40)

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from strategies import assert_same_bits, assert_within_rounding, every_family, make, values
 
 import jlsketch as jl
-from strategies import assert_same_bits, assert_within_rounding, every_family, make, values
 
 PINNED = ["srht", "rotation", "sparsejl", "countsketch"]
 

@@ -1,5 +1,4 @@
-// Products with a dense matrix, whose cells are decoded as they are used. Each output sums its
-// terms in input order, so the shape of a panel never shows in the result.
+// Products with a dense matrix, whose cells are decoded as they are used.
 #pragma once
 
 #include "kernels/cells.hpp"
@@ -33,20 +32,30 @@ void multiply_panel(const Product<T>& job, Strips<const Cell> w, size_t row, siz
   unroll<Rows>([&](auto r) JLSKETCH_LAMBDA { x[r] = row_of(job.x, row + r, job.x_stride); });
   const Cell* cells = w.cells + output / kCellWidth * w.stride;
 
-  Vec<T> sums[Rows * Width];
-  unroll<Rows * Width>([&](auto i) JLSKETCH_LAMBDA { sums[i] = Vec<T>(0); });
-  for (size_t input = 0, depth = job.depth; input < depth; ++input) {
+  // Few sums would each wait for their last addition, so they take turns over the inputs. Panels
+  // this narrow lie only at the end of the whole product, however that was cut into tasks.
+  constexpr size_t kSums = Rows * Width;
+  constexpr size_t kChains = Width <= 2 && kSums <= 4 ? std::min<size_t>(4, 8 / kSums) : 1;
+  Vec<T> sums[kChains * kSums];
+  unroll<kChains * kSums>([&](auto i) JLSKETCH_LAMBDA { sums[i] = Vec<T>(0); });
+  const auto add_input = [&](size_t input, size_t chain) JLSKETCH_LAMBDA {
     Vec<T> weight[Width];
     unroll<Width>([&](auto v) JLSKETCH_LAMBDA {
       weight[v] = panel_weights<T, Width, v>(cells + input, w.stride, output);
     });
-    unroll<Rows>([&](auto r) JLSKETCH_LAMBDA {
-      const Vec<T> value(x[r][input]);
-      unroll<Width>([&](auto v) JLSKETCH_LAMBDA {
-        sums[r * Width + v] = xsimd::fma(value, weight[v], sums[r * Width + v]);
-      });
+    unroll<kSums>([&](auto i) JLSKETCH_LAMBDA {
+      Vec<T>& sum = sums[chain * kSums + i];
+      sum = xsimd::fma(Vec<T>(x[i / Width][input]), weight[i % Width], sum);
     });
+  };
+  const size_t depth = job.depth;
+  size_t input = 0;
+  for (; input + kChains <= depth; input += kChains) {
+    unroll<kChains>([&](auto chain) JLSKETCH_LAMBDA { add_input(input + chain, chain); });
   }
+  for (; kChains > 1 && input < depth; ++input) add_input(input, 0);
+  unroll<(kChains - 1) * kSums>([&](auto i)
+                                    JLSKETCH_LAMBDA { sums[i % kSums] += sums[kSums + i]; });
 
   const Product<T> end = job;  // which stores cannot alias
   unroll<Rows * Width>([&](auto i) JLSKETCH_LAMBDA {

@@ -215,6 +215,7 @@ void DenseMap<Cell>::apply(Direction direction, const DenseJob& job) const {
       // Taller tasks spread the cost of generating over more vectors.
       const TaskShape most{(weights.kept() ? 1024 : 4096) / sizeof(T),
                            vectors.size() < 4 ? size_t{4096} : size_t{512}};
+      // Whole panels of outputs, so that the cuts cannot change the order of a sum.
       const TaskShape task =
           shape_tasks({vectors.size(), whole.outputs}, most, {unit, 64}, threads);
       const size_t across = ceil_div(whole.outputs, task.outputs);

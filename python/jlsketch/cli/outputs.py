@@ -1,41 +1,22 @@
-"""Lets all of a command's files appear once all are complete, or none of them."""
+"""Decides which files a command may write."""
 
-import os
 import shutil
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from pathlib import Path
 
+from .._files import drafts_of
 
-@contextmanager
+
 def staged(
     *outputs: Path | None, inputs: Iterable[Path | None], force: bool
-) -> Iterator[dict[Path, Path]]:
-    """Gives each output a draft path. The drafts that were written are moved into place."""
+) -> AbstractContextManager[dict[Path, Path]]:
+    """Drafts of the outputs. Each is checked now, and again in case a file appears meanwhile."""
     wanted = [path for path in outputs if path]
-    targets = {path: Path(os.path.realpath(path)) for path in wanted}
     sources = [path for path in inputs if path]
-    if len(set(targets.values())) < len(wanted):
-        raise ValueError(f"each output needs a file of its own: {', '.join(map(str, wanted))}")
     for path in wanted:
         _check(path, sources, force)
-    with ExitStack() as folders:
-        drafts = {path: _draft(target, folders) for path, target in targets.items()}
-        try:
-            yield drafts
-            written = [path for path in wanted if drafts[path].exists()]
-            for path in written:
-                with drafts[path].open("r+b") as file:
-                    os.fsync(file.fileno())
-        except OSError as error:
-            raise OSError(f"{error}; nothing was written") from error
-        for path in written:
-            _check(path, sources, force)  # it may have appeared in the meantime
-            if path.exists():
-                shutil.copymode(path, drafts[path])
-        for path in written:
-            drafts[path].replace(targets[path])
+    return drafts_of(wanted, lambda path: _check(path, sources, force))
 
 
 def require_space(draft: Path, size: int) -> None:
@@ -52,12 +33,3 @@ def _check(path: Path, sources: list[Path], force: bool) -> None:
         raise ValueError(f"{path} is not a regular file")
     if not force:
         raise ValueError(f"{path} exists: --force replaces it")
-
-
-def _draft(target: Path, folders: ExitStack) -> Path:
-    # Beside the target, because a rename is atomic only within one file system.
-    try:
-        folder = tempfile.TemporaryDirectory(prefix=".jlsketch-", dir=target.parent)
-    except OSError as error:
-        raise OSError(f"cannot write in {target.parent}: {error.strerror}") from error
-    return Path(folders.enter_context(folder), target.name)

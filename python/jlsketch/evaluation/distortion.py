@@ -8,8 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._checks import number
+from .._files import FilePath
 from .._results import Result
-from ..artifact import Array, Artifact, Baseline, FilePath, Rows, as_matrix, number
+from .._rows import Array, Rows, as_matrix
+from ..artifacts import Artifact, Baseline
 from ..maps import Projection
 from ..search.scan import exact_neighbours
 from . import plots, report

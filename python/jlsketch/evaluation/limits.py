@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from .._results import Result
-from ..artifact import Baseline
+from ..artifacts import Baseline
 from ..maps import Projection
 
 HEADROOM = 1.25

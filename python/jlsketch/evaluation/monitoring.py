@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from .._checks import number
 from .._results import Result
-from ..artifact import Artifact, Rows, SearchSettings, number, squared_norms
+from .._rows import Rows, squared_norms
+from ..artifacts import Artifact, SearchSettings
 from ..maps import Projection
 from . import neighbours
 from .confidence import upper_bound

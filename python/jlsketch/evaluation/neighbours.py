@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._checks import number
 from .._results import Result
-from ..artifact import Array, Artifact, Rows, SearchSettings, as_artifact, number
+from .._rows import Array, Rows
+from ..artifacts import Artifact, SearchSettings, as_artifact
 from ..maps import Projection
 from ..search.index import Searcher, for_metric, resolve, scan_of, searcher, stored_type
 from . import plots

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..artifact import Array, Matrix, Rows, spans, squared_norms
+from .._rows import Array, Matrix, Rows, spans, squared_norms
 from ..maps import Projection
 from ..search.distances import SAME_DIRECTION, Anchors, centre_of
 from ..search.progress import progress

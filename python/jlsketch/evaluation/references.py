@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.linalg
 
-from ..artifact import Array, Matrix, Rows
+from .._rows import Array, Matrix, Rows
 from ..search.distances import Anchors, narrowed, stored_like
 from ..search.index import Searcher, scan_of
 from ..search.scan import Scan

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from .._extras import require
-from ..artifact import FilePath, write_atomically
+from .._files import FilePath, write_atomically
 from ..maps import Projection
 from ..planning import Plan, plan
 from . import plots

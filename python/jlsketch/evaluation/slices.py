@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..artifact import Array
+from .._rows import Array
 
 
 @dataclass(frozen=True, eq=False)

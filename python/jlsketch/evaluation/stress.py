@@ -8,7 +8,8 @@ import scipy.linalg
 import scipy.sparse as sp
 
 from .._results import Result
-from ..artifact import Baseline, Matrix, Rows, as_matrix, one_hots
+from .._rows import Matrix, Rows, as_matrix, one_hots
+from ..artifacts import Baseline
 from ..maps import Projection
 from .distortion import audit_rows
 from .limits import check

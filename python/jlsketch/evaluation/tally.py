@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._results import Result
-from ..artifact import Array
+from .._rows import Array
 from .slices import Slices
 
 WORST_PAIRS = 10

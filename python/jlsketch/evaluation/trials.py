@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._results import Result
-from ..artifact import Array, Rows, SearchSettings
+from .._rows import Array, Rows
+from ..artifacts import SearchSettings
 from ..maps import Projection
 from ..search.index import Searcher
 from ..search.progress import progress

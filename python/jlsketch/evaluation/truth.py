@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..artifact import Array, Artifact, SearchSettings, integer
+from .._checks import integer
+from .._rows import Array
+from ..artifacts import Artifact, SearchSettings
 from ..search.distances import SAME_DIRECTION, listed_distances, stored_like
 from ..search.scan import exact_neighbours, query_blocks
 from .slices import as_slices

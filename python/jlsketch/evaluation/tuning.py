@@ -11,19 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from .._checks import integer, number, one_of
+from .._files import FilePath
 from .._results import Result
-from ..artifact import (
-    Artifact,
-    FilePath,
-    Hashing,
-    SearchSettings,
-    as_matrix,
-    column_names,
-    integer,
-    number,
-    one_of,
-    record,
-)
+from .._rows import as_matrix, column_names
+from ..artifacts import Artifact, Hashing, SearchSettings, record
 from ..maps import FAMILIES, Gaussian, Projection
 from ..search.index import Searcher, for_metric
 from ..search.progress import progress

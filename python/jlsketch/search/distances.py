@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
-from ..artifact import Array, Matrix, Rows, spans, squared_norms
+from .._rows import Array, Matrix, Rows, spans, squared_norms
 
 # |a|^2 + |b|^2 - 2 a.b keeps about nine digits while it is above this share of |a|^2 + |b|^2.
 RELIABLE_SHARE = 1e-6

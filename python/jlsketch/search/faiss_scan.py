@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._extras import require
-from ..artifact import Array, Rows
+from .._rows import Array, Rows
 
 TRAINING_ROWS = 2**17
 

@@ -8,16 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..artifact import (
-    Array,
-    Artifact,
-    Rows,
-    SearchSettings,
-    as_artifact,
-    as_matrix,
-    integer,
-    squared_norms,
-)
+from .._checks import integer
+from .._rows import Array, Rows, as_matrix, squared_norms
+from ..artifacts import Artifact, SearchSettings, as_artifact
 from ..maps import Projection
 from .distances import listed_distances, stored_like
 from .faiss_scan import FaissScan

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from ..artifact import Array, Matrix, Rows, squared_norms
+from .._rows import Array, Matrix, Rows, squared_norms
 from .distances import Anchors, centre_of, inner_products, stored_like, zero_penalty
 from .progress import progress
 

@@ -9,7 +9,7 @@ from ..._extras import require
 from ..display import listed
 
 if TYPE_CHECKING:
-    from ...artifact import Artifact
+    from ...artifacts import Artifact
     from .vectors import Vectors
 
 # Each format's reader and extensions.

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ...artifact import Array
+from ..._rows import Array
 from ..display import listed, note
 from . import Reading
 

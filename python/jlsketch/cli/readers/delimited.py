@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...artifact import Array
+from ..._rows import Array
 from ..display import note
 from . import Reading
 from .columns import choose_features, feature_names, label_places

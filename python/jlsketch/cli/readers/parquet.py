@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ...artifact import Array, Matrix
+from ..._rows import Array, Matrix
 from ..display import listed
 from . import Reading
 from .columns import SAMPLE_ROWS, choose_features, feature_names, label_places, places

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...artifact import Array, Matrix
+from ..._rows import Array, Matrix
 from . import Reading
 from .columns import refuse_column_options
 from .vectors import Block, MatrixVectors, Vectors, blamed_on

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from ...artifact import Matrix, as_matrix
+from ..._rows import Matrix, as_matrix
 from ..display import listed
 
 BLOCK_VALUES = 2**22

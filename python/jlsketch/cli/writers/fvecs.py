@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...artifact import Array
+from ..._rows import Array
 from ...maps import Projection
 from ..readers.vectors import Block, Vectors
 from .raw import append_all, note_labels_left_out

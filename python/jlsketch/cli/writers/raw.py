@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import BinaryIO
 
-from ...artifact import Array
+from ..._rows import Array
 from ..display import listed, note
 from ..readers.vectors import Vectors
 

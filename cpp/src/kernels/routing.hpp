@@ -1,0 +1,122 @@
+// Applies a sparse sign matrix to dense lines. Products are rounded before they are added, so that
+// SSE2 gives the same bits.
+#pragma once
+
+#include "kernels/simd.hpp"
+
+namespace jlsketch::JLSKETCH_TARGET {
+
+/// N consecutive vectors of a line or, if N is 0, one number.
+template <class T, size_t N>
+struct Span {
+  std::conditional_t<N == 0, T, Vec<T>> part[N == 0 ? 1 : N];
+
+  JLSKETCH_INLINE explicit Span(const T* from) {
+    if constexpr (N == 0) part[0] = *from;
+    if constexpr (N > 0)
+      unroll<N>([&](auto v) JLSKETCH_LAMBDA { part[v] = load(from + v * kLanes<T>); });
+  }
+  JLSKETCH_INLINE void add(const Span& x, T weight) {
+    if constexpr (N == 0) keep_scalar();
+    unroll<N == 0 ? 1 : N>([&](auto v) JLSKETCH_LAMBDA { part[v] += x.part[v] * weight; });
+  }
+  JLSKETCH_INLINE void write(T* to) const {
+    if constexpr (N == 0) *to = part[0];
+    if constexpr (N > 0)
+      unroll<N>([&](auto v) JLSKETCH_LAMBDA { store(to + v * kLanes<T>, part[v]); });
+  }
+};
+
+inline constexpr size_t kVectorsPerCacheLine = kCacheLine / sizeof(Words);
+
+template <size_t N, bool Transposed, class T>
+void scatter_narrow(const Routing<T> job, const Links links) {
+  const T weight[2] = {job.scale, -job.scale};
+  Fetcher fetcher(job.upcoming);
+  for (size_t c = 0; c < links.count; ++c) {
+    if constexpr (N > 0) fetcher.step();
+    T* own = Transposed ? row_of(job.y, links.columns[c], job.y_stride) : nullptr;
+    Span<T, N> column(Transposed ? own : row_of(job.x, links.columns[c], job.x_stride));
+    for (size_t t = 0; t < links.depth; ++t) {
+      const uint32_t target = links.targets[t * links.count + c];
+      if constexpr (Transposed) {
+        column.add(Span<T, N>(row_of(job.x, target / 2, job.x_stride)), weight[target % 2]);
+      } else {
+        T* y = row_of(job.y, target / 2, job.y_stride);
+        Span<T, N> sum(y);
+        sum.add(column, weight[target % 2]);
+        sum.write(y);
+      }
+    }
+    if constexpr (Transposed) column.write(own);
+  }
+}
+
+/// Long lines stream in from main memory, and go to rows that lie beyond the L1 cache.
+template <bool Transposed, class T>
+void scatter_wide(const Routing<T> job, const Links links) {
+  using Line = Span<T, kVectorsPerCacheLine>;
+  const size_t lead =
+      ceil_div(2048, job.width * sizeof(T));  // lines; main memory needs 8 times that
+  const auto step = static_cast<ptrdiff_t>(8 * lead * sizeof(T));
+  for (size_t c = 0; c < links.count; ++c) {
+    const size_t later = std::min(c + lead, links.count - 1);
+    for (size_t t = 0; t < links.depth; ++t) {
+      const uint32_t* targets = links.targets + t * links.count;
+      const T weight = targets[c] % 2 == 0 ? job.scale : -job.scale;
+      const T* x = row_of(job.x, Transposed ? targets[c] / 2 : links.columns[c], job.x_stride);
+      T* y = row_of(job.y, Transposed ? links.columns[c] : targets[c] / 2, job.y_stride);
+      const T* next_row = Transposed ? row_of(job.x, targets[later] / 2, job.x_stride)
+                                     : row_of(job.y, targets[later] / 2, job.y_stride);
+      for (size_t at = 0; at < job.width; at += kPerCacheLine<T>) {
+        if (!Transposed && t == 0) prefetch(x + at, step * job.x_stride);
+        prefetch(next_row + at);
+        Line sum(y + at);
+        sum.add(Line(x + at), weight);
+        sum.write(y + at);
+      }
+    }
+  }
+}
+
+template <class T>
+void scatter(const Routing<T>& job, Links links, bool transposed) {
+  unroll<2>([&](auto way) {
+    constexpr bool kTransposed = way == 1;
+    if (kTransposed != transposed) return;
+    if (job.width == 1) return scatter_narrow<0, kTransposed>(job, links);
+    if (job.width > 2 * kPerCacheLine<T>) return scatter_wide<kTransposed>(job, links);
+    if (job.width == kPerCacheLine<T>)
+      return scatter_narrow<kVectorsPerCacheLine, kTransposed>(job, links);
+    scatter_narrow<2 * kVectorsPerCacheLine, kTransposed>(job, links);
+  });
+}
+
+template <size_t N, class T>
+void gather_spans(const Routing<T> job, const uint32_t* next, const uint32_t* end) {
+  const T weight[2] = {job.scale, -job.scale};
+  Fetcher fetcher(job.upcoming);
+  while (next < end) {
+    // Lines with equally many sources come together, so the inner loop's exit is foreseen.
+    const size_t length = *next++;
+    for (size_t count = *next++; count > 0; --count) {
+      if constexpr (N > 0) fetcher.step();
+      T* y = row_of(job.y, *next++, job.y_stride);
+      Span<T, N> sum(y);
+      for (const uint32_t* stop = next + length; next < stop; ++next) {
+        sum.add(Span<T, N>(row_of(job.x, *next / 2, job.x_stride)), weight[*next % 2]);
+      }
+      sum.write(y);
+    }
+  }
+}
+
+/// Lines of at most two cache lines.
+template <class T>
+void gather(const Routing<T>& job, const uint32_t* bundles, const uint32_t* end) {
+  if (job.width == 1) return gather_spans<0>(job, bundles, end);
+  if (job.width == kPerCacheLine<T>) return gather_spans<kVectorsPerCacheLine>(job, bundles, end);
+  gather_spans<2 * kVectorsPerCacheLine>(job, bundles, end);
+}
+
+}  // namespace jlsketch::JLSKETCH_TARGET
