@@ -44,8 +44,9 @@ INSTALL := $(PIP) --no-build-isolation -Cbuild-dir=build/python
 demo: .venv/package .venv/group-demo ## Project real data beside scikit-learn, and audit the result
 	$(BIN)/python examples/demo.py
 
+# One process a core, so BLAS gets one thread: more would spin against each other.
 test: .venv/package .venv/extras ## Run the Python tests
-	$(BIN)/python -m pytest -n auto --dist worksteal
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --dist worksteal
 
 bench: .venv/package .venv/extras .venv/group-bench ## Measure SECTIONS (or all) into docs/performance.md
 	$(BIN)/python -m bench --write $(SECTIONS)

@@ -48,6 +48,8 @@ def main() -> None:
         print()
         if args.write:
             store(name, "\n".join(lines))
+    if args.write:
+        importlib.import_module(f"{__package__}.chart").draw(PAGE)
 
 
 if __name__ == "__main__":

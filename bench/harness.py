@@ -50,7 +50,7 @@ def seconds_per_call(call: Callable[[], Any]) -> float:
     """The median over one short sample of back-to-back calls, after one that warms up."""
     start = time.perf_counter()
     call()
-    if (first := time.perf_counter() - start) > 0.2:  # too long for warming up to matter
+    if (first := time.perf_counter() - start) > 0.05:  # too long for warming up to matter
         return first
     loops, samples = 1, []
     deadline = time.perf_counter() + SAMPLE_SECONDS

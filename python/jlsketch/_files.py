@@ -15,7 +15,7 @@ FilePath: TypeAlias = str | os.PathLike[str]
 def drafts_of(
     paths: Sequence[Path], check: Callable[[Path], None] = lambda path: None
 ) -> Iterator[dict[Path, Path]]:
-    """Gives each path a draft. Those that were written are moved into place once all pass `check`."""
+    """Gives each path a draft. Those written are moved into place once all pass `check`."""
     targets = {path: Path(os.path.realpath(path)) for path in paths}
     if len(set(targets.values())) < len(paths):
         raise ValueError(f"each output needs a file of its own: {', '.join(map(str, paths))}")

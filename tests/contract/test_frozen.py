@@ -38,6 +38,17 @@ def test_pickles_of_every_family_open():
     assert maps == [jl.from_spec(spec) for spec in SPECS]
 
 
+def test_artifacts_of_every_family_open():
+    recorded = json.loads((frozen.FOLDER / "artifact_results.json").read_text())
+    pickled = pickle.loads((frozen.FOLDER / "artifacts.pickle").read_bytes())
+    assert recorded.keys() == pickled.keys() == FAMILIES.keys()
+    for family, case in recorded.items():
+        artifact = jl.Artifact.load(frozen.FOLDER / f"{family}.json")
+        assert artifact == pickled[family]
+        assert artifact.to_dict() == json.loads((frozen.FOLDER / f"{family}.json").read_text())
+        np.testing.assert_allclose(artifact.transform(case["input"]), case["result"], atol=1e-6)
+
+
 def test_philox_gives_the_published_answers(shared):
     vectors = json.loads((shared / "data/kat/philox4x32_10.json").read_text())
     assert len(vectors) == 3

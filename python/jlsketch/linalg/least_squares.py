@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from .._checks import number
 from .._extras import require
 from .._inputs import is_dask, is_sparse
 from .._results import Result
@@ -96,8 +97,8 @@ def _check_options(
     if tolerance is not None and not tolerance > 0:
         raise ValueError(f"tolerance must be positive, not {tolerance}")
     for name, value in (("delta", delta), ("rcond", rcond)):
-        if value is not None and not 0 < value < 1:
-            raise ValueError(f"{name} must lie strictly between 0 and 1, not {value}")
+        if value is not None:
+            number(name, value, below=1)
 
 
 def _as_lazy(A: Any, b: Any) -> tuple[Any, Any]:

@@ -1,10 +1,10 @@
 """`svd`: the leading singular triplets, from a block Krylov space that a sketch starts."""
 
-import numbers
 from typing import Any
 
 import numpy as np
 
+from .._checks import integer
 from . import tall, triangles
 from .tall import Array, Matrix
 
@@ -19,10 +19,7 @@ def svd(
     """
     A = tall.as_matrix(A)
     for name, value in (("rank", rank), ("oversample", oversample), ("iterations", iterations)):
-        if not isinstance(value, numbers.Integral):
-            raise TypeError(f"{name} must be an integer, not {value!r}")
-        if value < 0:
-            raise ValueError(f"{name} must not be negative, but is {value}")
+        integer(name, value, 0)
     if not 1 <= rank <= min(A.shape):
         raise ValueError(f"rank must be from 1 to {min(A.shape)} for shape {A.shape}, not {rank}")
 

@@ -2,11 +2,11 @@
 
 import dataclasses
 import math
-import numbers
 from collections.abc import Mapping
 from fractions import Fraction
 from typing import Any
 
+from .._checks import integer, number
 from .._results import Result
 from ..maps import Projection
 from .bounds import Bound, Goal
@@ -126,7 +126,8 @@ def plan(
         raise ValueError("give n_points or subspace_dim, not both")
     n_points, subspace_dim = _count("n_points", n_points), _count("subspace_dim", subspace_dim)
     k, n_features = _count("n_components", n_components), _count("n_features", n_features)
-    eps, delta = None if eps is None else _share("eps", eps), _share("delta", delta)
+    eps = None if eps is None else number("eps", eps, below=1)
+    delta = number("delta", delta, below=1)
     if n_features is not None and (subspace_dim or 0) > n_features:
         raise ValueError(f"subspace_dim={subspace_dim} exceeds n_features={n_features}")
     if bound == "dasgupta_gupta":
@@ -198,18 +199,4 @@ def _least_eps_steps(bound: Bound, goal: Goal, candidates: Candidates, k: int) -
 
 
 def _count(name: str, value: object) -> int | None:
-    if value is None:
-        return None
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise TypeError(f"{name} must be an integer, not {value!r}")
-    if int(value) < 1:
-        raise ValueError(f"{name} must be at least 1, not {value}")
-    return int(value)
-
-
-def _share(name: str, value: object) -> float:
-    if not isinstance(value, numbers.Real):
-        raise TypeError(f"{name} must be a number, not {value!r}")
-    if not 0 < float(value) < 1:
-        raise ValueError(f"{name} must lie strictly between 0 and 1, not {value}")
-    return float(value)
+    return None if value is None else integer(name, value, most=2**64)
