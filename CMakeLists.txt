@@ -4,7 +4,7 @@ file(STRINGS pyproject.toml version_line REGEX "^version = ")
 string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(jlsketch VERSION ${version} LANGUAGES CXX)
 
-option(JLSKETCH_PYTHON "Build the Python extension" ${SKBUILD})
+option(JLSKETCH_PYTHON "Build the Python extension" OFF)
 option(JLSKETCH_INSTALL "Install the library and its CMake package" ${PROJECT_IS_TOP_LEVEL})
 option(JLSKETCH_TESTS "Build the C++ tests" OFF)
 option(JLSKETCH_WERROR "Treat warnings as errors" OFF)
