@@ -125,7 +125,9 @@ emulated: cpp-test .venv/package ## Check the other architecture, and x86 withou
 	JLSKETCH_ISA=avx2 qemu-x86_64 -cpu qemu64 $(X86_BUILD)/cpp/tests/jlsketch_digests $(DIGESTS) 2>&1 \
 		| grep 'this CPU runs only: sse2'
 ifeq ($(HOST),x86_64)
-	qemu-x86_64 -cpu Nehalem $(BIN)/python tests/frozen.py | grep "'isa': 'sse2'"
+	@# The extension alone, since NumPy's BLAS may be held to a kernel that needs AVX.
+	cd build/python && qemu-x86_64 -cpu Nehalem $(BIN)/python -c 'import _core; print(_core.info())' \
+		| grep "'isa': 'sse2'"
 endif
 
 # $(call on_python,folder,conda-forge package,compiler)
@@ -147,4 +149,5 @@ fuzz: .venv/ready ## Fuzz the spec parser, sparse checks and views, FUZZ_SECONDS
 		$(call sanitized,address -fsanitize=undefined -fsanitize=fuzzer-no-link)
 	$(BIN)/cmake --build build/fuzz --target fuzz_spec fuzz_sparse fuzz_views
 	cd build/fuzz && for target in spec sparse views; do \
-		cpp/tests/fuzz_$$target -max_total_time=$(FUZZ_SECONDS) -max_len=256 || exit 1; done
+		cpp/tests/fuzz_$$target -max_total_time=$(FUZZ_SECONDS) -max_len=256 -len_control=0 || exit 1; \
+	done

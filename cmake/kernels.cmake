@@ -13,8 +13,8 @@ function(jlsketch_add_kernels isa arch gnu_flags msvc_flags)
     target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:None>>:-O3> ${gnu_flags})
   endif()
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-    # GCC 12 finds these in its own AVX-512 headers.
-    target_compile_options(${target} PRIVATE -Wno-uninitialized -Wno-maybe-uninitialized)
+    # GCC 12 finds these in its own AVX-512 headers, and on Arm notes an old change of ABI.
+    target_compile_options(${target} PRIVATE -Wno-uninitialized -Wno-maybe-uninitialized -Wno-psabi)
   endif()
   target_sources(jlsketch PRIVATE $<TARGET_OBJECTS:${target}>)
 endfunction()

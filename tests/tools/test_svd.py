@@ -84,7 +84,7 @@ def test_images(shared):
         ({"rank": 0}, ValueError, "from 1 to 100"),
         ({"rank": 101}, ValueError, "from 1 to 100"),
         ({"rank": 2.0}, TypeError, "integer"),
-        ({"iterations": -1}, ValueError, "iterations must not be negative"),
+        ({"iterations": -1}, ValueError, "iterations must be at least 0, not -1"),
         ({"A": np.full((5, 5), np.nan)}, ValueError, "NaN"),
         ({"A": np.full((200, 100), np.nan)}, ValueError, "NaN"),
     ],

@@ -228,7 +228,7 @@ void DenseMap<Cell>::apply(Direction direction, const DenseJob& job) const {
     if constexpr (std::is_same_v<Cell, SignCell>) {
       const bool zeros = law_.threshold > 0;
       looked_up = vectors_to_look_up<T>(whole, job.x.width(), zeros,
-                                        weights.bytes() <= Budget::kDefault / 2);
+                                        2 * weights.bytes() <= Budget::kDefault);
       in_tasks({0, looked_up}, kPerCacheLine<T>, [&](Range vectors, Range outputs) {
         look_up<T>(weights, zeros, job, vectors, outputs);
       });
