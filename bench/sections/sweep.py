@@ -126,10 +126,10 @@ def measure(case):
 
 
 def growth(family, grow_width):
-    """The time for ten times the input, over the time for the input. Both exceed the cache."""
+    """The time for ten times the input, over the time for the input. Both are far past the cache."""
     times = []
     for factor in (1, 10):
-        n, d = (256, 50_000 * factor) if grow_width else (12_000 * factor, 1000)
+        n, d = (256, 150_000 * factor) if grow_width else (40_000 * factor, 1000)
         x, p = np.ones((n, d), np.float32), Case(family, "", "", 1, False, n, d, 128).map()
         p.transform(x)
         time.sleep(harness.PAUSE_SECONDS)

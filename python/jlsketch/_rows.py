@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import DTypeLike, NDArray
 
 from ._checks import repeats, some
-from ._inputs import as_array
+from ._inputs import as_array, is_sparse
 from .maps import Projection
 
 Array: TypeAlias = NDArray[Any]
@@ -121,7 +120,7 @@ def squared_norms(block: Matrix) -> Array:
 def one_hots(features: Any, width: int, dtype: DTypeLike = np.float64) -> Matrix:
     count = len(features)
     parts = np.ones(count, dtype), np.asarray(features, np.int64), np.arange(count + 1)
-    return sp.csr_array(parts, shape=(count, width))
+    return _csr(parts, shape=(count, width))
 
 
 def column_names(X: Any) -> list[str] | None:
@@ -130,23 +129,30 @@ def column_names(X: Any) -> list[str] | None:
 
 def as_matrix(X: Any, name: str) -> Matrix:
     """X as rows of numbers, without a copy where it already is. One vector is one row."""
-    matrix: Any = X if sp.issparse(X) else as_array(X)
+    matrix: Any = X if is_sparse(X) else as_array(X)
     if not is_numeric(matrix.dtype):
         raise TypeError(f"{name} must hold real numbers of up to 64 bits, not {matrix.dtype}")
     if matrix.ndim not in (1, 2) or matrix.shape[-1] == 0:
         raise ValueError(f"{name} must be a vector or rows of vectors, not of shape {matrix.shape}")
     matrix = matrix.reshape(1, -1) if matrix.ndim == 1 else matrix
-    return _canonical(matrix) if sp.issparse(matrix) else matrix
+    return _canonical(matrix) if is_sparse(matrix) else matrix
+
+
+def _csr(parts: Any, shape: Any = None) -> Matrix:
+    # Not at the top: on dense data, importing SciPy would take most of a short command's time.
+    from scipy.sparse import csr_array
+
+    return csr_array(parts, shape=shape)
 
 
 def _canonical(X: Any) -> Matrix:
     if X.format in ("csr", "csc"):
-        X = (sp.csr_array if X.format == "csr" else sp.csc_array)(X)
+        X = _csr(X) if X.format == "csr" else _csr(X.T).T
         X.check_format(full_check=True)  # SciPy's loops trust the indices
         if X.format == "csr" and X.has_canonical_format:
             return X
     X = X.tocoo()
-    return sp.csr_array((X.data.astype(_float_type(X.dtype)), X.coords), shape=X.shape)
+    return _csr((X.data.astype(_float_type(X.dtype)), X.coords), shape=X.shape)
 
 
 def by_name(X: Any, names: tuple[str, ...], name: str) -> Any:
@@ -182,4 +188,4 @@ def _values(block: Matrix) -> Any:
 def _with_values(block: Matrix, values: Array) -> Matrix:
     if isinstance(block, np.ndarray):
         return values
-    return sp.csr_array((values, block.indices, block.indptr), shape=block.shape)
+    return _csr((values, block.indices, block.indptr), shape=block.shape)

@@ -86,25 +86,35 @@ void look_up_as(const Product<T> job, const uint64_t* codes) {
       }
     }
 
-    const auto add_entries = [&](bool accumulate, bool scaled) JLSKETCH_LAMBDA {
-      for (size_t output = 0; output < job.outputs; ++output) {
-        if (output % 4 == 0) fetcher.step();
-        const uint64_t code = codes[output];
-        T* y = job.y + output * kLine;
-        Vec<T> sums[2][kWidth];  // two chains, since each addition waits for the one before
-        unroll<Layout::kCount>([&](auto table) JLSKETCH_LAMBDA {
-          const size_t number = (code >> Layout::shift(table)) % (1U << Layout::kEntryBits);
-          unroll<kWidth>([&](auto v) JLSKETCH_LAMBDA {
-            const Vec<T> term = load(&tables[table][number * kLine + v * kLanes<T>]);
-            sums[table % 2][v] = table < 2 ? term : sums[table % 2][v] + term;
-          });
-        });
+    const auto add_to = [&](size_t output, bool accumulate, bool scaled) JLSKETCH_LAMBDA {
+      const uint64_t code = codes[output];
+      T* y = job.y + output * kLine;
+      Vec<T> sums[2][kWidth];  // two chains, since each addition waits for the one before
+      unroll<Layout::kCount>([&](auto table) JLSKETCH_LAMBDA {
+        // A rotation and a mask give the entry's offset in bytes, in two instructions.
+        constexpr int kTurn = static_cast<int>(Layout::shift(table)) - std::countr_zero(kCacheLine);
+        const size_t offset =
+            std::rotr(code, kTurn) & ((1U << Layout::kEntryBits) - 1) * kCacheLine;
+        const auto* entry =
+            reinterpret_cast<const T*>(reinterpret_cast<const std::byte*>(tables[table]) + offset);
         unroll<kWidth>([&](auto v) JLSKETCH_LAMBDA {
-          Vec<T> sum = sums[0][v] + sums[1][v];
-          if (accumulate) sum += load(y + v * kLanes<T>);
-          store(y + v * kLanes<T>, scaled ? sum * job.scale : sum);
+          const Vec<T> term = load(entry + v * kLanes<T>);
+          sums[table % 2][v] = table < 2 ? term : sums[table % 2][v] + term;
         });
+      });
+      unroll<kWidth>([&](auto v) JLSKETCH_LAMBDA {
+        Vec<T> sum = sums[0][v] + sums[1][v];
+        if (accumulate) sum += load(y + v * kLanes<T>);
+        store(y + v * kLanes<T>, scaled ? sum * job.scale : sum);
+      });
+    };
+    const auto add_entries = [&](bool accumulate, bool scaled) JLSKETCH_LAMBDA {
+      size_t output = 0;
+      for (; output + 4 <= job.outputs; output += 4) {
+        fetcher.step();
+        unroll<4>([&](auto i) JLSKETCH_LAMBDA { add_to(output + i, accumulate, scaled); });
       }
+      for (; output < job.outputs; ++output) add_to(output, accumulate, scaled);
     };
     const bool accumulate = job.accumulate || first > 0;
     const bool scaled = job.scale != 1 && first + Layout::kRound >= job.depth;

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from .._checks import repeats, some
-from .._rows import one_hots
 from ..maps import Projection
 
 
@@ -42,5 +41,6 @@ def checksum(content: dict[str, Any]) -> str:
 
 def fingerprint(p: Projection) -> str:
     d = p.n_features
-    entries = p.transform(one_hots([0, d // 3, d // 2, d - 1], d, np.float32))
+    one = np.ones(1, np.float32)
+    entries = np.stack([p.transform(one, start=j) for j in (0, d // 3, d // 2, d - 1)])
     return hashlib.sha256((entries + np.float32(0)).astype("<f4").tobytes()).hexdigest()  # no -0

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
+from ..._inputs import is_sparse
 from ..._rows import Matrix, as_matrix
 from ..display import listed
 
@@ -96,7 +96,7 @@ class MatrixVectors(Vectors):
         self.path, self._values, self._labels = path, as_matrix(matrix, "the array"), labels or {}
         self.n_rows, self.width = map(int, self._values.shape)
         self.label_names, self.names = list(self._labels), tuple(names) if names else None
-        self.sparse = sp.issparse(matrix)
+        self.sparse = is_sparse(matrix)
 
     def blocks(self, n_components: int = 1) -> Iterator[Block]:
         step = block_rows(max(self._values.size // self.n_rows, n_components))
