@@ -126,7 +126,7 @@ def measure(case):
 
 
 def growth(family, grow_width):
-    """The time for ten times the input, over the time for the input. Both are far past the cache."""
+    """How much longer ten times the input takes. Both sizes are far past the cache."""
     times = []
     for factor in (1, 10):
         n, d = (256, 150_000 * factor) if grow_width else (40_000 * factor, 1000)
