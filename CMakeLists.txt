@@ -30,7 +30,9 @@ function(jlsketch_configure target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   if(MSVC)
     target_compile_options(${target} PRIVATE /W3 /fp:precise /Zc:preprocessor /Zc:__cplusplus /bigobj)
-    target_compile_definitions(${target} PRIVATE NOMINMAX _CRT_SECURE_NO_WARNINGS)
+    # A constexpr std::mutex crashes where another package has loaded an older msvcp140.dll.
+    target_compile_definitions(${target} PRIVATE NOMINMAX _CRT_SECURE_NO_WARNINGS
+                                                 _DISABLE_CONSTEXPR_MUTEX_CONSTRUCTOR)
   else()
     # Fused or reordered arithmetic would change the bits that the format fixes.
     target_compile_options(${target} PRIVATE -Wall -Wextra -fno-fast-math -ffp-contract=off)
@@ -48,6 +50,7 @@ endfunction()
 add_library(jlsketch
   cpp/src/data/dense.cpp
   cpp/src/data/sparse.cpp
+  cpp/src/families.cpp
   cpp/src/hadamard/fwht.cpp
   cpp/src/maps/column_map.cpp
   cpp/src/maps/csr_result.cpp
@@ -62,6 +65,7 @@ add_library(jlsketch
   cpp/src/maps/finite.cpp
   cpp/src/maps/map.cpp
   cpp/src/maps/sparse_map.cpp
+  cpp/src/preprocessing.cpp
   cpp/src/projection.cpp
   cpp/src/runtime/cpus.cpp
   cpp/src/runtime/isa.cpp
@@ -83,8 +87,8 @@ endif()
 include(cmake/kernels.cmake)
 
 if(JLSKETCH_PYTHON)
-  pybind11_add_module(_core NO_EXTRAS cpp/bindings/arguments.cpp cpp/bindings/maps.cpp
-                      cpp/bindings/module.cpp cpp/bindings/tokens.cpp)
+  pybind11_add_module(_core NO_EXTRAS cpp/bindings/arguments.cpp cpp/bindings/data.cpp
+                      cpp/bindings/maps.cpp cpp/bindings/module.cpp cpp/bindings/tokens.cpp)
   jlsketch_configure(_core)
   target_link_libraries(_core PRIVATE jlsketch)
   install(TARGETS _core LIBRARY DESTINATION .)

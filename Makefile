@@ -10,8 +10,8 @@ CPP_FILES := $(shell find bench cpp -name '*.[ch]pp')
 DIGESTS := $(CURDIR)/tests/fixtures/format1/digests.tsv
 EXTRAS := cli,dask,faiss,report,sklearn
 
-.PHONY: help demo test lint format bench wheel cpp-test sanitize consumers emulated pythons \
-	portability fuzz
+.PHONY: help demo test lint format bench wheel cpp-test sanitize consumers emulated cross newest \
+	oldest free-threaded newer-compiler portability fuzz
 .NOTPARALLEL:
 
 help:
@@ -45,16 +45,19 @@ demo: .venv/package .venv/group-demo ## Project real data beside scikit-learn, a
 	$(BIN)/python examples/demo.py
 
 # One process a core, so BLAS gets one thread: more would spin against each other.
-test: .venv/package .venv/extras ## Run the Python tests
-	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --dist worksteal
+pytest = OPENBLAS_NUM_THREADS=1 $(1) -m pytest -n auto --dist worksteal
+
+test: .venv/package .venv/extras ## Run the Python tests; those on tensors need `make .venv/group-torch`
+	$(call pytest,$(BIN)/python)
 
 bench: .venv/package .venv/extras .venv/group-bench ## Measure SECTIONS (or all) into docs/performance.md
 	$(BIN)/python -m bench --write $(SECTIONS)
 
-lint: .venv/package .venv/extras .venv/group-lint ## Run ruff, mypy, clang-format and clang-tidy
+lint: .venv/package .venv/extras .venv/group-lint ## Run ruff, mypy, import-linter and the clang tools
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
 	$(CONFIGURE) build/lint -DJLSKETCH_PYTHON=ON -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
 		-DPython_EXECUTABLE=$(BIN)/python -Dpybind11_DIR=$$($(BIN)/pybind11-config --cmakedir)
@@ -75,7 +78,7 @@ wheel: .venv/group-wheel ## Build an sdist and from it a Linux wheel in dist/, a
 	build/wheel/venv/bin/python -m pip install --quiet dist/*.whl
 	build/wheel/venv/bin/python tests/frozen.py
 
-# C++. These need doctest, Clang, a cross-compiler and qemu-user: .ci/run names Debian's packages.
+# C++ and other platforms. These need micromamba, and the Debian packages that .ci/run names.
 
 CMAKE := $(BIN)/cmake -G Ninja --log-level=WARNING
 XSIMD := -DJLSKETCH_XSIMD_INCLUDE_DIR=$$($(BIN)/python -c 'import pythran; print(pythran.get_include())')
@@ -124,24 +127,65 @@ emulated: cpp-test .venv/package ## Check the other architecture, and x86 withou
 	qemu-x86_64 -cpu qemu64 $(X86_BUILD)/cpp/tests/jlsketch_digests $(DIGESTS) | grep sse2
 	JLSKETCH_ISA=avx2 qemu-x86_64 -cpu qemu64 $(X86_BUILD)/cpp/tests/jlsketch_digests $(DIGESTS) 2>&1 \
 		| grep 'this CPU runs only: sse2'
+	qemu-x86_64 -cpu max,-f16c $(X86_BUILD)/cpp/tests/jlsketch_digests $(DIGESTS) | grep sse2
 ifeq ($(HOST),x86_64)
 	@# The extension alone, since NumPy's BLAS may be held to a kernel that needs AVX.
 	cd build/python && qemu-x86_64 -cpu Nehalem $(BIN)/python -c 'import _core; print(_core.info())' \
 		| grep "'isa': 'sse2'"
 endif
 
-# $(call on_python,folder,conda-forge package,compiler)
-define on_python
-	micromamba create --quiet --yes --prefix $(CURDIR)/build/$(1) --channel conda-forge $(2) pip
-	CXX=$(3) build/$(1)/bin/python -m pip install --quiet . pytest hypothesis
-	build/$(1)/bin/python -m pytest -q tests/contract tests/test_free_threading.py
+CONDA := micromamba create --quiet --yes --channel conda-forge --prefix
+
+# $(call cross_compile,Zig's target,folder of Python's headers,CMake targets)
+define cross_compile
+	$(CMAKE) -S cpp/tests/cross -B build/$(1) --toolchain $(CURDIR)/cmake/zig.cmake $(XSIMD) \
+		-DZIG_PYTHON=$(BIN)/python -DZIG_TARGET=$(1) -DJLSKETCH_WERROR=ON \
+		-DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="-O0 -g0 -fno-sanitize=all" \
+		-DPYTHON_HEADERS=$(2) -DPYBIND11_HEADERS=$$($(BIN)/python -c \
+		'import pybind11; print(pybind11.get_include())')
+	$(BIN)/cmake --build build/$(1) --target $(3)
 endef
 
-pythons: ## Run the contract tests on Python 3.13 and free-threaded 3.14; needs micromamba
-	$(call on_python,python3.13,python=3.13,clang++)
-	$(call on_python,python3.14t,python-freethreading=3.14,g++)
+build/windows-python:
+	$(CONDA) $(CURDIR)/$@ --platform win-64 --no-deps python=3.13
 
-portability: consumers sanitize emulated pythons ## All of the checks of other platforms
+# This machine's Python headers serve for macOS, whose types have the same sizes.
+cross: .venv/group-cross build/windows-python ## Compile for macOS and Windows; check the latter under Wine
+	$(call cross_compile,aarch64-macos.13.3,$$($(BIN)/python -c \
+		'import sysconfig; print(sysconfig.get_path("include"))'),jlsketch bindings)
+	$(call cross_compile,x86_64-windows-gnu,$(CURDIR)/build/windows-python/include,all)
+ifeq ($(HOST),x86_64)
+	WINEPREFIX=$(CURDIR)/build/wine WINEDEBUG=-all wine build/x86_64-windows-gnu/digests.exe $(DIGESTS)
+endif
+
+# With assertions in our code, in pybind11 and in the C++ library.
+ASSERTING := -Ccmake.build-type=None -Ccmake.define.CMAKE_CXX_FLAGS="-O1 -D_GLIBCXX_ASSERTIONS"
+
+newest: ## Run the tests with assertions on, on the newest Python, NumPy and SciPy
+	$(CONDA) $(CURDIR)/build/newest python pip
+	build/newest/bin/python -m pip install --quiet $(ASSERTING) ".[$(EXTRAS)]" --group test
+	$(call pytest,build/newest/bin/python)
+
+oldest: .venv/group-oldest ## Run the tests on the lowest versions that pyproject.toml allows
+	$(CONDA) $(CURDIR)/build/oldest python=3.11 pip
+	$(BIN)/uv pip compile --quiet --python build/oldest/bin/python --resolution lowest-direct \
+		--all-extras --no-deps pyproject.toml --output-file build/oldest/lowest.txt
+	build/oldest/bin/python -m pip install --quiet -c build/oldest/lowest.txt ".[$(EXTRAS)]" --group test
+	$(call pytest,build/oldest/bin/python)
+
+free-threaded: ## Run the contract tests on free-threaded Python, built with Clang
+	$(CONDA) $(CURDIR)/build/free-threaded python-freethreading pip
+	CXX=clang++ build/free-threaded/bin/python -m pip install --quiet . pytest hypothesis
+	build/free-threaded/bin/python -m pytest -q tests/contract tests/test_free_threading.py
+
+newer-compiler: .venv/ready ## Build the static library with GCC 14, as wheels are, and link it with this GCC
+	$(CONDA) $(CURDIR)/build/gcc14 gxx=14
+	$(CMAKE) -S . -B build/newer $(XSIMD) -DCMAKE_CXX_COMPILER=$(CURDIR)/build/gcc14/bin/g++
+	$(BIN)/cmake --build build/newer
+	$(BIN)/cmake --install build/newer --prefix build/newer/prefix
+	$(call consume,from-newer,-DCMAKE_PREFIX_PATH=$(CURDIR)/build/newer/prefix)
+
+portability: consumers sanitize emulated cross newest oldest free-threaded newer-compiler ## All of these
 
 FUZZ_SECONDS ?= 600
 fuzz: .venv/ready ## Fuzz the spec parser, sparse checks and views, FUZZ_SECONDS each

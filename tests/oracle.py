@@ -271,3 +271,15 @@ class Map:
         if self.family == "fjlt":
             return x.astype(np.float64) @ self.matrix()[:, features].T
         return x.astype(np.float64) @ self.columns(features, np.float64)
+
+
+def ordered_sum(terms):
+    """Sums along the last axis: into 128 bytes of partial sums, which are then halved."""
+    count = 128 // terms.itemsize
+    sums = np.zeros((*terms.shape[:-1], count), terms.dtype)
+    for first in range(0, terms.shape[-1], count):
+        part = terms[..., first : first + count]
+        sums[..., : part.shape[-1]] += part
+    while count := count // 2:
+        sums = sums[..., :count] + sums[..., count:]
+    return sums[..., 0]

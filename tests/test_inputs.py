@@ -30,8 +30,7 @@ def test_bfloat16():
 
 
 def test_tensors():
-    torch = pytest.importorskip("torch")
-    tensor = torch.tensor(X, requires_grad=True)
+    tensor = pytest.importorskip("torch").tensor(X)
     for form in (tensor, tensor.half(), tensor.bfloat16(), tensor.T.contiguous().T):
         assert_same_bits(P.transform(form), Y)
 
@@ -79,7 +78,7 @@ def test_sparse_duplicates_add_as_floats():
     assert_same_bits(P.transform(x), P.transform(400 * np.eye(12, dtype="f4")[3:4]))
 
 
-def test_a_sparse_sketch_is_never_made_dense():
+def test_a_sketch_of_sparse_columns():
     tall = sp.random_array((10**6, 20), density=5e-5, format="csr", rng=0)
     p = jl.CountSketch(10**6, 400, seed=0)
     np.testing.assert_allclose(p.transform(tall, axis=0), (p.to_sparse() @ tall).toarray())

@@ -151,6 +151,11 @@ def test_one_round_and_one_block_is_the_textbook_srht():
 
 
 def test_samples_are_uniform():
+    # A row of P H D times the row before it is the row of H at the XOR of their places.
+    maps = (jl.SRHT(16, 5, seed=seed, rounds=1, block_size=16).to_dense() for seed in range(2000))
+    steps = np.array([jl.fwht(A[1:] * A[:-1]).argmax(axis=1) for A in maps])
+    for step in steps.T:
+        assert stats.chisquare(np.bincount(step, minlength=16)[1:]).pvalue > ALPHA
     specs = (jl.SRHT(16, 5, seed=seed, block_size=16).spec for seed in range(2000))
     samples = np.array([oracle.Map(spec).samples() for spec in specs])
     for place in samples.T:
@@ -158,9 +163,13 @@ def test_samples_are_uniform():
 
 
 def test_rounds_have_their_own_signs():
-    for p in (jl.SRHT(1024, 8, seed=0), jl.Rotation(1024, seed=0)):
-        first, second = (oracle.Map(p.spec).signs(0, 1024, purpose) for purpose in (0, 1))
-        assert_binomial(np.sum(first == second), 1024, 0.5)
+    one, two = (jl.SRHT(1024, 1024, seed=0, rounds=rounds).to_dense() for rounds in (1, 2))
+    # These are P H D1 and P H D2 H D1, scaled. The row that P takes from the top of H is all ones.
+    top = list(oracle.Map(jl.SRHT(1024, 1024, seed=0).spec).samples()).index(0)
+    first = np.sign(one[top])
+    second = jl.fwht(two[top] * first)
+    np.testing.assert_allclose(np.abs(second), 1)
+    assert_binomial(np.sum(first == np.sign(second)), 1024, 0.5)
 
 
 def test_rotations_are_orthogonal_at_every_small_width():

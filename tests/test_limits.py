@@ -36,6 +36,25 @@ for d in (2**30, 2**62):
 """)
 
 
+def test_a_sparse_matrix_is_never_made_dense():
+    run_in_50_megabytes(
+        setup="tall = sp.random_array((10**6, 20), density=5e-5, format='csr', rng=0)",
+        statement="jl.CountSketch(10**6, 400, seed=0).transform(tall, axis=0, threads=1)",
+    )
+
+
+def test_memmap_to_memmap_copies_neither(tmp_path):
+    run_in_50_megabytes(
+        setup=f"""
+x = np.lib.format.open_memmap({str(tmp_path / "x.npy")!r}, "w+", np.float16, (140_000, 256))
+y = np.lib.format.open_memmap({str(tmp_path / "y.npy")!r}, "w+", np.float32, (140_000, 128))
+x[-1] = 1
+p = jl.SRHT(256, 128, seed=0)
+""",
+        statement="assert (p.transform(x, out=y, threads=1)[-1] == p.transform(x[-1])).all()",
+    )
+
+
 def test_input_is_never_copied_whole():
     run_in_50_megabytes(
         setup="x = np.ones((8192, 8192), np.float16)",

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import warnings
 from fractions import Fraction
 
 import numpy as np
@@ -9,9 +10,11 @@ import pytest
 import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.sparse.linalg import aslinearoperator
 from strategies import assert_same_bits, every_family, make, maps, values
 
 import jlsketch as jl
+from jlsketch.maps import FAMILIES, make_map
 
 SPEC = "jlsketch/1 srht n_features=4096 n_components=512 seed=7 rounds=2 block_size=4096"
 
@@ -128,7 +131,7 @@ def test_impossible_maps(build, error, message):
         (SPEC.replace("seed=7", "seed=07"), "canonical form"),
         (SPEC.replace("rounds=2", "rounds=0"), "rounds must be between"),
         (SPEC + " extra=1", "canonical form"),
-        ("jlsketch/1 rotation n_features=4 n_components=3 seed=0", "canonical form"),
+        ("jlsketch/1 rotation n_features=4 n_components=3 seed=0", "keeps all 4"),
         ("jlsketch/1 fjlt n_features=4 n_components=3 seed=0 density=2/4", "canonical form"),
         ("jlsketch/1 fjlt n_features=4 n_components=3 seed=0 density=0.5", "a fraction"),
         ("jlsketch/1 fjlt n_features=4 n_components=3 seed=0 density=0/0", "got 0/0"),
@@ -151,3 +154,33 @@ def test_linear_operator_is_the_matrix(family):
             np.testing.assert_allclose(operator @ x, matrix @ x, atol=1e-12 * abs(x).max())
             np.testing.assert_allclose(operator.T @ y, matrix.T @ y, atol=1e-12 * abs(y).max())
     np.testing.assert_allclose(operator @ sp.eye_array(50, format="csr"), matrix, atol=1e-15)
+
+
+@pytest.mark.parametrize("shape", [(16,), (16, 1), (16, 16), (3, 16), (2, 3, 16), (2, 16, 5)])
+@pytest.mark.parametrize("method", ["matvec", "rmatvec", "matmat", "rmatmat", "dot"])
+def test_the_operator_behaves_as_its_matrix(shape, method):
+    p, x = jl.Gaussian(16, 16, seed=0), np.random.default_rng(0).standard_normal(shape)
+
+    def outcome(operator):
+        with warnings.catch_warnings(action="ignore"):  # of shapes that SciPy is retiring
+            try:
+                return getattr(operator, method)(x)
+            except ValueError:
+                return np.empty(0)
+
+    ours, theirs = p.as_linear_operator(), aslinearoperator(p.to_dense())
+    for found, expected in [(ours, theirs), (ours.T, theirs.T), (ours.H, theirs.H)]:
+        np.testing.assert_allclose(outcome(found), outcome(expected), atol=1e-12, strict=True)
+
+
+def test_parameters_and_traits_come_from_the_core():
+    for name, family in FAMILIES.items():
+        p = make_map(name, 64, 64, 0)
+        assert list(p.params) == family.traits.parameters
+        assert family.traits.sparse == hasattr(p, "to_sparse")
+        assert family.traits.orthogonal == hasattr(p, "inverse")
+        assert p == (family(64, seed=0) if family.traits.orthogonal else family(64, 64, seed=0))
+    assert jl.SparseJL(99, 64, seed=0).nonzeros_per_column == 8
+    assert jl.Achlioptas(99, 60, seed=0).nonzeros_per_column == pytest.approx(20)
+    with pytest.raises(ValueError, match="gaussian has no parameter 'rounds'"):
+        make_map("gaussian", 8, 4, 0, rounds=1)

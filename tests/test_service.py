@@ -144,7 +144,15 @@ def test_idle_workers_use_no_cpu_then_exit_and_come_back():
     assert float(cpu_seconds) < 0.1  # CPU time, which other processes do not add to
 
 
-@pytest.mark.parametrize("imports", ["jlsketch, threadpoolctl", "threadpoolctl, jlsketch"])
+@pytest.mark.parametrize(
+    "imports",
+    [
+        "jlsketch, threadpoolctl",
+        "threadpoolctl, jlsketch",
+        "importlib, jlsketch; importlib.reload(jlsketch); import threadpoolctl",
+        "importlib.util as u, jlsketch; u.find_spec('threadpoolctl'); import threadpoolctl",
+    ],
+)
 def test_threadpoolctl_limits(imports):
     program = """
         def report():

@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -54,8 +52,8 @@ def test_known_hashes():
     ]
 
 
-def test_published_hashes(shared):
-    published = json.loads((shared / "data/kat/murmur3_x86_32.json").read_text())
+def test_published_hashes(reference):
+    published = reference("murmur3_x86_32")
     for vector in published["vectors"]:
         found = signed_hash(bytes.fromhex(vector["input_hex"]), int(vector["seed"], 16))
         assert f"{found % 2**32:08x}" == vector["expected"]

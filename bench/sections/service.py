@@ -1,5 +1,6 @@
 """What a long-running process pays: import time, Ctrl-C delay, idle CPU and memory growth."""
 
+import functools
 import os
 import signal
 import statistics
@@ -7,7 +8,12 @@ import subprocess
 import sys
 import time
 
-from ..harness import Figure, extra_megabytes
+import numpy as np
+
+import jlsketch as jl
+
+from ..checks import normal, same
+from ..harness import Figure, Race, extra_megabytes
 
 TITLE = "Inside a service"
 
@@ -92,7 +98,30 @@ def ctrl_c_seconds(call):
         return time.perf_counter() - start
 
 
+def one_vector_through_artifacts():
+    for d, k in [(768, 128), (4096, 512)]:
+        p, x, scale = jl.SRHT(d, k, seed=0), normal(d), np.linspace(1, 2, d)
+        scaled = x * scale
+        for title, steps, prepared in [
+            ("no steps", {}, x),
+            (
+                "`scale` and `normalize`",
+                {"scale": scale, "normalize": True},
+                scaled / np.linalg.norm(scaled),
+            ),
+        ]:
+            yield Race(
+                f"One vector through an `Artifact` with {title}, {d} -> {k}",
+                functools.partial(jl.Artifact(p, **steps).transform, x),
+                "the bare map",
+                functools.partial(p.transform, prepared.astype(np.float32)),
+                same,
+                target=0.5,
+            )
+
+
 def rows():
+    yield from one_vector_through_artifacts()
     seconds = statistics.median(seconds_reported(IMPORT) for _ in range(15))
     yield Figure("`import jlsketch`, after NumPy", 1e3 * seconds, "ms", at_most=30)
     for job, calls in LONG_CALLS.items():

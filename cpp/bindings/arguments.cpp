@@ -156,11 +156,26 @@ Batches::Batches(const py::array& input, Element element, py::array& result, std
        {y_axes_.data(), count}};
 }
 
-CoreCall::CoreCall(py::handle threads, bool check_finite, std::size_t first_vector)
+ArrayView numbers_in(py::array& array) {
+  const Element element = element_of(array.dtype());
+  if (array.ndim() != 1) throw py::value_error("a sparse input's arrays must be one-dimensional");
+  if ((array.flags() & py::array::c_style) == 0 || element.byte_swapped) {
+    array = array.attr("astype")(array.dtype().attr("newbyteorder")("="), "C");
+  }
+  return {array.data(), element.dtype, static_cast<std::size_t>(array.size())};
+}
+
+SparseView view_of(SparseParts& parts) {
+  auto& [layout, count, width, major, minor, values] = parts;
+  const auto make = layout == "csr" ? csr : layout == "csc" ? csc : coo;
+  return make(count, width, numbers_in(major), numbers_in(minor), numbers_in(values));
+}
+
+CoreCall::CoreCall(py::handle threads, bool check_finite)
     : options{threads.is_none()
                   ? default_threads()
                   : static_cast<unsigned>(whole_number(threads, "threads", 1, UINT32_MAX)),
-              check_finite, first_vector,
+              check_finite, 0,
               [this] {
                 retake_gil(state_);
                 std::optional<py::error_already_set> signal;

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <thread>
+#include <tuple>
 #include <vector>
 
 #include "jlsketch/jlsketch.hpp"
@@ -56,6 +57,16 @@ class Batches {
   std::array<Axis, kMostAxes> y_axes_;
 };
 
+/// The numbers of a one-dimensional array. One that is not contiguous and native, which is rare,
+/// is replaced by a copy.
+ArrayView numbers_in(py::array& array);
+
+/// (layout, count, width, major, minor, values)
+using SparseParts =
+    std::tuple<std::string, std::uint64_t, std::uint64_t, py::array, py::array, py::array>;
+
+SparseView view_of(SparseParts& parts);
+
 /// (indptr, indices, values) as arrays that own the matrix.
 template <class T>
 py::tuple to_arrays(CsrMatrix<T> matrix) {
@@ -87,7 +98,9 @@ PYBIND11_NOINLINE auto unless_shutting_down(const Call& call) {
 /// Lets other Python threads run for the length of a scope, and Ctrl-C through to the core.
 class CoreCall {
  public:
-  explicit CoreCall(py::handle threads, bool check_finite = true, std::size_t first_vector = 0);
+  explicit CoreCall(py::handle threads, bool check_finite = true);
+  /// With the default threads.
+  CoreCall() : CoreCall(Py_None) {}
   CoreCall(const CoreCall&) = delete;
   CoreCall& operator=(const CoreCall&) = delete;
   ~CoreCall();
@@ -98,6 +111,7 @@ class CoreCall {
   PyThreadState* state_;
 };
 
+void bind_data(py::module_& module);
 void bind_maps(py::module_& module);
 void bind_tokens(py::module_& module);
 

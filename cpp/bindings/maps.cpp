@@ -1,5 +1,7 @@
 #include <pybind11/stl.h>
 
+#include <map>
+
 #include "arguments.hpp"
 
 namespace jlsketch::bindings {
@@ -8,20 +10,36 @@ namespace {
 using Size = Projection::Size;
 
 /// A float, or a (numerator, denominator) pair.
-std::optional<Density> density_of(py::handle density) {
-  if (density.is_none()) return std::nullopt;
-  if (py::isinstance<py::float_>(density)) return Density(density.cast<double>());
+Density density_of(py::handle density) {
+  if (py::isinstance<py::float_>(density)) return density.cast<double>();
   const auto [numerator, denominator] = density.cast<std::pair<py::int_, py::int_>>();
-  return Density(whole_number(numerator, "density"), whole_number(denominator, "density"));
+  return {whole_number(numerator, "density"), whole_number(denominator, "density")};
 }
 
-/// A constructor that takes the sizes and seed as Python gives them, and then its own arguments.
-template <class... Extra, class Make>
-void def_family(py::module_& module, const char* name, Make make) {
-  module.def(name, [make](py::handle d, py::handle k, py::handle seed, Extra... extra) {
-    return make(Size{whole_number(d, "n_features", 1)}, Size{whole_number(k, "n_components", 1)},
-                whole_number(seed, "seed"), extra...);
-  });
+Projection make(std::string_view family, py::handle d, py::handle k, py::handle seed,
+                const std::map<std::string, py::object>& given) {
+  const Size n_features = whole_number(d, "n_features", 1);
+  const Size n_components = whole_number(k, "n_components", 1);
+  std::vector<Parameter> parameters;
+  for (const auto& [name, value] : given) {
+    if (value.is_none()) continue;
+    parameters.push_back(name == "density" ? Parameter{name, density_of(value)}
+                                           : Parameter{name, whole_number(value, name.c_str())});
+  }
+  return Projection::make(family, n_features, n_components, whole_number(seed, "seed"), parameters);
+}
+
+py::dict parameters_of(const Projection& map) {
+  py::dict parameters;
+  for (const auto& [name, value] : map.parameters()) {
+    if (const auto* density = std::get_if<Density>(&value)) {
+      const py::object fraction = py::module_::import("fractions").attr("Fraction");
+      parameters[py::cast(name)] = fraction(density->numerator(), density->denominator());
+    } else {
+      parameters[py::cast(name)] = std::get<std::uint64_t>(value);
+    }
+  }
+  return parameters;
 }
 
 template <class Input>
@@ -36,8 +54,7 @@ py::ssize_t result_width(const Projection& map, bool adjoint) {
 }
 
 py::array apply_dense(const Projection& map, const py::array& x, bool adjoint, py::handle axis,
-                      py::handle start, py::handle out, py::handle threads, bool check_finite,
-                      std::size_t first_vector) {
+                      py::handle start, py::handle out, py::handle threads, bool check_finite) {
   const Element element = element_of(x.dtype());
   const std::size_t along = axis_number(axis, x.ndim());
   const auto first = optional_number(start, "start");
@@ -46,29 +63,10 @@ py::array apply_dense(const Projection& map, const py::array& x, bool adjoint, p
   py::array result = result_array(out, element.result_type(), std::move(shape));
   const Batches batches(x, element, result, along);
   {
-    const CoreCall call(threads, check_finite, first_vector);
+    const CoreCall call(threads, check_finite);
     apply(map, adjoint, first, batches.x, batches.y, call.options);
   }
   return result;
-}
-
-/// (layout, count, width, major, minor, values)
-using SparseParts = std::tuple<std::string, Size, Size, py::array, py::array, py::array>;
-
-/// SciPy's arrays are nearly always contiguous and native. Any other is replaced by a copy.
-ArrayView numbers_in(py::array& array) {
-  const Element element = element_of(array.dtype());
-  if (array.ndim() != 1) throw py::value_error("a sparse input's arrays must be one-dimensional");
-  if ((array.flags() & py::array::c_style) == 0 || element.byte_swapped) {
-    array = array.attr("astype")(array.dtype().attr("newbyteorder")("="), "C");
-  }
-  return {array.data(), element.dtype, static_cast<std::size_t>(array.size())};
-}
-
-SparseView view_of(SparseParts& parts) {
-  auto& [layout, count, width, major, minor, values] = parts;
-  const auto make = layout == "csr" ? csr : layout == "csc" ? csc : coo;
-  return make(count, width, numbers_in(major), numbers_in(minor), numbers_in(values));
 }
 
 /// `out` holds the results along `axis`.
@@ -95,19 +93,35 @@ py::tuple transform_to_csr(const Projection& map, SparseParts parts, py::handle 
 
 void to_dense(const Projection& map, py::array& matrix) {
   const Batches batches(matrix, element_of(matrix.dtype()), matrix, 1);
-  const CoreCall call{py::none()};
+  const CoreCall call;
   map.to_dense(batches.y, call.options);
 }
 
 }  // namespace
 
 void bind_maps(py::module_& module) {
+  py::class_<Family>(module, "Family")
+      .def_readonly("name", &Family::name)
+      .def_property_readonly("parameters",
+                             [](const Family& family) {
+                               return std::vector(family.parameters.begin(),
+                                                  family.parameters.end());
+                             })
+      .def_readonly("most_features", &Family::most_features)
+      .def_readonly("most_components", &Family::most_components)
+      .def_readonly("sparse", &Family::sparse)
+      .def_readonly("orthogonal", &Family::orthogonal)
+      .def_readonly("mixes_all_features", &Family::mixes_all_features);
+  module.def("family_named", family_named, py::return_value_policy::reference);
+
   py::class_<Projection>(module, "Projection")
       .def_property_readonly("spec", &Projection::spec)
       .def_property_readonly("family", &Projection::family)
       .def_property_readonly("n_features", &Projection::n_features)
       .def_property_readonly("n_components", &Projection::n_components)
       .def_property_readonly("seed", &Projection::seed)
+      .def_property_readonly("parameters", parameters_of)
+      .def_property_readonly("nonzeros_per_column", &Projection::nonzeros_per_column)
       .def_property_readonly("prefers_column_major", &Projection::prefers_column_major);
 
   // Plain functions are quicker to call than methods.
@@ -117,26 +131,7 @@ void bind_maps(py::module_& module) {
   module.def("to_dense", to_dense);
 
   module.def("from_spec", Projection::from_spec);
-  def_family(module, "gaussian", Projection::gaussian);
-  def_family(module, "rademacher", Projection::rademacher);
-  def_family(module, "count_sketch", Projection::count_sketch);
-  def_family<py::handle>(module, "achlioptas", [](Size d, Size k, Size seed, py::handle density) {
-    return Projection::achlioptas(d, k, seed, density_of(density));
-  });
-  def_family<py::handle>(module, "fjlt", [](Size d, Size k, Size seed, py::handle density) {
-    return Projection::fjlt(d, k, seed, density_of(density));
-  });
-  def_family<py::handle>(module, "sparse_jl", [](Size d, Size k, Size seed, py::handle nonzeros) {
-    return Projection::sparse_jl(d, k, seed, optional_number(nonzeros, "nonzeros"));
-  });
-  def_family<py::handle, py::handle>(
-      module, "srht", [](Size d, Size k, Size seed, py::handle rounds, py::handle block) {
-        return Projection::srht(
-            d, k, seed, {optional_number(rounds, "rounds"), optional_number(block, "block_size")});
-      });
-  module.def("rotation", [](py::handle d, py::handle seed) {
-    return Projection::rotation(whole_number(d, "n_features", 1), whole_number(seed, "seed"));
-  });
+  module.def("make", make);
 }
 
 }  // namespace jlsketch::bindings

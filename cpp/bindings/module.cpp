@@ -59,9 +59,7 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   module.def("set_default_threads", jlsketch::set_default_threads);
   module.def("fwht", hadamard<false>);
   module.def("ifwht", hadamard<true>);
-  module.def("axis_number", axis_number);
-  module.def("result_type", [](const py::dtype& dtype) { return element_of(dtype).result_type(); });
-  module.def("result_array", result_array);
+  bind_data(module);
   bind_maps(module);
   bind_tokens(module);
 }

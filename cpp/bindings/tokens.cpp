@@ -49,7 +49,7 @@ class DocumentReader {
     while (const auto item = steal([&] { return PyIter_Next(items.ptr()); })) {
       visit(item);
       if (++steps_ % (1U << 18U) != 0) continue;
-      const CoreCall pause{py::none()};  // now and then, let other threads and Ctrl-C in
+      const CoreCall pause;  // now and then, let other threads and Ctrl-C in
       pause.options.interrupt();
     }
     if (PyErr_Occurred() != nullptr) throw py::error_already_set();
@@ -110,6 +110,10 @@ class DocumentReader {
 }  // namespace
 
 void bind_tokens(py::module_& module) {
+  constexpr Hashing kDefault;
+  module.attr("HASHED_FEATURES") = kDefault.n_features;
+  module.attr("HASH_SEED") = kDefault.seed;
+  module.attr("HASH_SIGNED") = kDefault.signed_values;
   module.def("hash_tokens", [](py::handle documents, py::handle n_features, py::handle seed,
                                bool signed_values, bool single) {
     const Hashing hashing{whole_number(n_features, "n_features", 1),

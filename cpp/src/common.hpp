@@ -8,6 +8,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
@@ -88,6 +89,13 @@ std::string text(const Parts&... parts) {
   };
   (append(parts), ...);
   return joined;
+}
+
+/// Quotes what a user wrote, as a short line of ASCII.
+inline std::string quoted(std::string_view words) {
+  std::string shown(words.substr(0, 200));
+  std::ranges::replace_if(shown, [](char c) { return c < ' ' || c > '~'; }, '?');
+  return text("'", shown, words.size() > shown.size() ? "...'" : "'");
 }
 
 /// Reports a caller's mistake.

@@ -5,15 +5,16 @@
 #include <vector>
 
 #include "data/sparse.hpp"
-#include "maps/column_map.hpp"
 #include "maps/finite.hpp"
+#include "maps/map.hpp"
 #include "runtime/parallel.hpp"
 
 namespace jlsketch {
 
 struct Projection::State {
-  std::string_view family;
+  const Family* family;
   Seed seed;
+  std::vector<Parameter> parameters;
   std::string spec;
   std::unique_ptr<const Map> map;
 };
@@ -51,12 +52,12 @@ void check_width(const Map& map, Direction direction, std::optional<uint64_t> st
 
 /// Lets an in-place call fail before it has changed anything.
 template <class T>
-void rehearse(const Map& map, Direction direction, DenseJob job) {
+void check_before_overwriting(const Map& map, Direction direction, DenseJob job) {
   // No step of a rotation makes a value larger than d times the largest input.
-  Watch large;
+  FiniteCheck large;
   const T safe = std::numeric_limits<T>::max() / static_cast<T>(2 * map.d);
   inspect_input(job.x, safe, job.threads, large);
-  if (large.first() == Watch::kNone) return;
+  if (large.first() == FiniteCheck::kNone) return;
   const Scratch<T> result(map.d);
   job.y = rows(result.data(), 1, map.d);
   const DenseView all = job.x;
@@ -68,38 +69,38 @@ void rehearse(const Map& map, Direction direction, DenseJob job) {
 
 /// Runs compute(job) under check_finite and the interrupt.
 template <class Input, class Compute>
-void run_watched(const Map& map, Direction direction, Job<Input> job, bool in_place,
-                 const Options& options, const Compute& compute) {
+void run_checked(const Family& family, const Map& map, Direction direction, Job<Input> job,
+                 bool in_place, const Options& options, const Compute& compute) {
   const Interruptible scope(in_place ? nullptr : &options.interrupt);
   if (!options.check_finite) return compute(job);
 
-  Watch watch;
-  job.watch = &watch;
+  FiniteCheck check;
+  job.check = &check;
   with_result_type(job.y, [&]<class T>(T) {
     // Any sparse matrix may have an empty row.
-    if (map.traits.skips_inputs || (direction == Direction::adjoint && map.traits.sparse)) {
-      inspect_input(job.x, std::numeric_limits<T>::max(), job.threads, watch);
+    if (map.traits.skips_inputs || (direction == Direction::adjoint && family.sparse)) {
+      inspect_input(job.x, std::numeric_limits<T>::max(), job.threads, check);
     }
     if constexpr (std::is_same_v<Input, DenseView>) {
-      if (in_place) rehearse<T>(map, direction, job);
+      if (in_place) check_before_overwriting<T>(map, direction, job);
     }
   });
-  if (watch.first() == Watch::kNone) {
-    if (in_place) job.watch = nullptr;
+  if (check.first() == FiniteCheck::kNone) {
+    if (in_place) job.check = nullptr;
     compute(job);
   }
-  refuse_if_reported(watch, job.x, job.y.dtype, options);
+  refuse_if_reported(check, job.x, job.y.dtype, options);
 }
 
 template <class Input>
-void run(const Map& map, Direction direction, std::optional<uint64_t> start, const Input& x,
-         const OutputView& y, const Options& options, bool one_off = false) {
+void run(const Family& family, const Map& map, Direction direction, std::optional<uint64_t> start,
+         const Input& x, const OutputView& y, const Options& options, bool one_off = false) {
   constexpr bool kDense = std::is_same_v<Input, DenseView>;
   check_width(map, direction, start, width_of(x));
   check_output(y, count_of(x), direction == Direction::forward ? map.k : map.d);
   bool in_place = false;
   if constexpr (kDense) {
-    in_place = check_overlap(x, y, map.traits.orthogonal);
+    in_place = check_overlap(x, y, family.orthogonal);
   } else {
     check_sparse(x);
     if (!y.outer.empty()) refuse("the result of sparse input cannot have outer axes");
@@ -110,11 +111,11 @@ void run(const Map& map, Direction direction, std::optional<uint64_t> start, con
   const Job<Input> job{x, y, start.value_or(0), checked_threads(options), nullptr, 0, one_off};
   if (count_of(x) == 0) return;
   if (width_of(x) == 0) return clear(y);
-  run_watched(map, direction, job, in_place, options, [&](const Job<Input>& watched) {
+  run_checked(family, map, direction, job, in_place, options, [&](const Job<Input>& checked) {
     if constexpr (kDense) {
-      map.apply(direction, watched);
+      map.apply(direction, checked);
     } else {
-      map.apply_sparse(direction, watched);
+      map.apply_sparse(direction, checked);
     }
   });
 }
@@ -122,17 +123,27 @@ void run(const Map& map, Direction direction, std::optional<uint64_t> start, con
 }  // namespace
 
 Projection::Projection(std::string_view family, Seed seed, std::unique_ptr<const Map> map,
-                       std::string_view parameters) {
-  std::string line = text("jlsketch/1 ", family, " n_features=", map->d, " n_components=", map->k,
-                          " seed=", seed, parameters);
-  state_ = std::make_shared<const State>(State{family, seed, std::move(line), std::move(map)});
+                       std::vector<Parameter> parameters) {
+  std::string line =
+      text("jlsketch/1 ", family, " n_features=", map->d, " n_components=", map->k, " seed=", seed);
+  for (const auto& [name, value] : parameters) {
+    const auto* density = std::get_if<Density>(&value);
+    line += text(" ", name, "=",
+                 density != nullptr ? text(density->numerator(), "/", density->denominator())
+                                    : text(std::get<uint64_t>(value)));
+  }
+  state_ = std::make_shared<const State>(
+      State{&family_named(family), seed, std::move(parameters), std::move(line), std::move(map)});
 }
 
 const std::string& Projection::spec() const { return state_->spec; }
-std::string_view Projection::family() const { return state_->family; }
+std::string_view Projection::family() const { return state_->family->name; }
 Projection::Size Projection::n_features() const { return state_->map->d; }
 Projection::Size Projection::n_components() const { return state_->map->k; }
 Projection::Seed Projection::seed() const { return state_->seed; }
+std::span<const Parameter> Projection::parameters() const { return state_->parameters; }
+const Family& Projection::traits() const { return *state_->family; }
+double Projection::nonzeros_per_column() const { return state_->map->nonzeros_per_column(); }
 bool Projection::prefers_column_major() const { return !state_->map->traits.cheaper_by_rows; }
 
 size_t Projection::count_rows(size_t size, Size width) {
@@ -141,33 +152,33 @@ size_t Projection::count_rows(size_t size, Size width) {
 }
 
 void Projection::transform(const DenseView& x, const OutputView& y, const Options& options) const {
-  run(*state_->map, Direction::forward, std::nullopt, x, y, options);
+  run(traits(), *state_->map, Direction::forward, std::nullopt, x, y, options);
 }
 
 void Projection::transform(const SparseView& x, const OutputView& y, const Options& options) const {
-  run(*state_->map, Direction::forward, std::nullopt, x, y, options);
+  run(traits(), *state_->map, Direction::forward, std::nullopt, x, y, options);
 }
 
 void Projection::share(Size start, const DenseView& x, const OutputView& y,
                        const Options& options) const {
-  run(*state_->map, Direction::forward, start, x, y, options);
+  run(traits(), *state_->map, Direction::forward, start, x, y, options);
 }
 
 void Projection::share(Size start, const SparseView& x, const OutputView& y,
                        const Options& options) const {
-  run(*state_->map, Direction::forward, start, x, y, options);
+  run(traits(), *state_->map, Direction::forward, start, x, y, options);
 }
 
 void Projection::adjoint(const DenseView& y, const OutputView& x, const Options& options) const {
-  run(*state_->map, Direction::adjoint, std::nullopt, y, x, options);
+  run(traits(), *state_->map, Direction::adjoint, std::nullopt, y, x, options);
 }
 
 void Projection::adjoint(const SparseView& y, const OutputView& x, const Options& options) const {
-  run(*state_->map, Direction::adjoint, std::nullopt, y, x, options);
+  run(traits(), *state_->map, Direction::adjoint, std::nullopt, y, x, options);
 }
 
 void Projection::inverse(const DenseView& y, const OutputView& x, const Options& options) const {
-  if (!state_->map->traits.orthogonal) {
+  if (!traits().orthogonal) {
     refuse("only a rotation has an inverse, and this map is ", family(), "; it has an adjoint");
   }
   adjoint(y, x, options);
@@ -177,7 +188,7 @@ template <class T>
 CsrMatrix<T> Projection::transform_to_csr(const SparseView& x, std::optional<Size> start,
                                           const Options& options) const {
   const Map& map = *state_->map;
-  if (!map.traits.sparse) {
+  if (!traits().sparse) {
     refuse("the results of ", family(),
            " are dense; sparse ones need sparsejl, countsketch or "
            "achlioptas");
@@ -187,9 +198,10 @@ CsrMatrix<T> Projection::transform_to_csr(const SparseView& x, std::optional<Siz
   const SparseJob job{x, rows<T>(nullptr, 0, map.k), start.value_or(0), checked_threads(options)};
   CsrMatrix<T> result{map.k};
   if (x.count == 0) return result;
-  run_watched(map, Direction::forward, job, false, options, [&](const SparseJob& watched) {
-    result = dynamic_cast<const ColumnMap&>(map).apply_to_csr<T>(watched);
-  });
+  run_checked(traits(), map, Direction::forward, job, false, options,
+              [&](const SparseJob& checked) {
+                result = std::get<CsrMatrix<T>>(map.apply_to_csr(checked));
+              });
   return result;
 }
 
@@ -218,8 +230,9 @@ void Projection::to_dense(const OutputView& matrix, const Options& options) cons
     std::iota(indptr.begin(), indptr.end(), 0);
     std::iota(indices.begin(), indices.end(), band.begin);
     if (options.interrupt) options.interrupt();
-    run(*state_->map, direction, std::nullopt, csr(band.size(), size, indptr, indices, ones),
-        slice(images, band, {0, images.width()}), unchecked, /*one_off=*/true);
+    run(traits(), *state_->map, direction, std::nullopt,
+        csr(band.size(), size, indptr, indices, ones), slice(images, band, {0, images.width()}),
+        unchecked, /*one_off=*/true);
   });
 }
 

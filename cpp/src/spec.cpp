@@ -11,13 +11,6 @@ namespace {
 
 constexpr uint64_t kLargestTerm = 0xFFFFFFFF;
 
-/// Quotes what a user wrote, as a short line of ASCII.
-std::string quoted(std::string_view words) {
-  std::string shown(words.substr(0, 200));
-  std::ranges::replace_if(shown, [](char c) { return c < ' ' || c > '~'; }, '?');
-  return text("'", shown, words.size() > shown.size() ? "...'" : "'");
-}
-
 class SpecReader {
  public:
   explicit SpecReader(std::string_view line) : rest_(line) {}
@@ -28,8 +21,14 @@ class SpecReader {
     return first;
   }
 
-  uint64_t number(const char* name) { return parse(name, value(name)); }
+  uint64_t number(std::string_view name) { return parse(name, value(name)); }
 
+  Parameter parameter(std::string_view name) {
+    if (name == "density") return {name, density()};
+    return {name, number(name)};
+  }
+
+ private:
   Density density() {
     const std::string_view fraction = value("density");
     const size_t slash = fraction.find('/');
@@ -40,8 +39,7 @@ class SpecReader {
             parse("density", fraction.substr(slash + 1))};
   }
 
- private:
-  std::string_view value(const char* name) {
+  std::string_view value(std::string_view name) {
     const std::string prefix = text(name, "=");
     const std::string_view field = word();
     if (!field.starts_with(prefix)) {
@@ -51,7 +49,7 @@ class SpecReader {
     return field.substr(prefix.size());
   }
 
-  static uint64_t parse(const char* name, std::string_view digits) {
+  static uint64_t parse(std::string_view name, std::string_view digits) {
     uint64_t number = 0;
     const char* end = digits.data() + digits.size();
     const auto [stop, error] = std::from_chars(digits.data(), end, number);
@@ -78,17 +76,11 @@ Projection read_spec(std::string_view line) {
   const uint64_t d = reader.number("n_features");
   const uint64_t k = reader.number("n_components");
   const uint64_t seed = reader.number("seed");
-  if (family == "gaussian") return Projection::gaussian(d, k, seed);
-  if (family == "rademacher") return Projection::rademacher(d, k, seed);
-  if (family == "achlioptas") return Projection::achlioptas(d, k, seed, reader.density());
-  if (family == "sparsejl") return Projection::sparse_jl(d, k, seed, reader.number("nonzeros"));
-  if (family == "countsketch") return Projection::count_sketch(d, k, seed);
-  if (family == "srht") {
-    return Projection::srht(d, k, seed, {reader.number("rounds"), reader.number("block_size")});
+  std::vector<Parameter> parameters;
+  for (const std::string_view name : family_named(family).parameters) {
+    parameters.push_back(reader.parameter(name));
   }
-  if (family == "fjlt") return Projection::fjlt(d, k, seed, reader.density());
-  if (family == "rotation") return Projection::rotation(d, seed);
-  refuse("the spec names the unknown family ", quoted(family));
+  return Projection::make(family, d, k, seed, parameters);
 }
 
 /// The first convergent of the continued fraction that rounds to `value`, or the last that fits.

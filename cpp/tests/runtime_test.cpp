@@ -42,6 +42,9 @@ TEST_CASE("cgroup quotas limit the threads") {
   CHECK(cpus_with({{"proc/self/cgroup", "5:memory:/a\n4:cpu,cpuacct:/docker/a"},
                    {"sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "100000"},
                    {"sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000"}}) == 1);
+  CHECK(cpus_with({{"proc/self/cgroup", "4:cpuacct,cpu:/docker/a"},
+                   {"sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "100000"},
+                   {"sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000"}}) == 1);
 }
 
 TEST_CASE("Philox gives Random123's published answer") {

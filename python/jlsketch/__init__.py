@@ -3,9 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from . import _threadpoolctl
-from ._runtime import get_cmake_dir, info
-from .hadamard import fwht, ifwht
+from ._support import thread_limits as _thread_limits
+from ._support.runtime import get_cmake_dir, info
 from .maps import (
     FJLT,
     SRHT,
@@ -18,15 +17,16 @@ from .maps import (
     SparseJL,
     from_spec,
 )
-from .tokens import hash_tokens
+from .maps.hadamard import fwht, ifwht
+from .maps.tokens import hash_tokens
 
 # This also makes a bad JLSKETCH_ISA or JLSKETCH_NUM_THREADS fail here, not in the first call.
 __version__ = info()["version"]
-_threadpoolctl.connect()
+_thread_limits.connect()
 
 # The tools import SciPy, which would triple the cost of `import jlsketch`: they load on first use.
 _TOOLS = {
-    "Artifact": "artifacts",
+    "Artifact": "pipeline",
     "Index": "search",
     "audit": "evaluation",
     "audit_subspace": "linalg",
@@ -39,9 +39,9 @@ _TOOLS = {
 }
 
 if TYPE_CHECKING:
-    from .artifacts import Artifact
     from .evaluation import audit, monitor, recall, tune
     from .linalg import audit_subspace, lstsq, svd
+    from .pipeline import Artifact
     from .planning import plan
     from .search import Index
 else:

@@ -51,4 +51,4 @@ def X(cli):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Seven rows to a block."""
-    monkeypatch.setattr("jlsketch.cli.readers.vectors.BLOCK_VALUES", 7 * 64)
+    monkeypatch.setattr("jlsketch.data.blocks.LARGE", 2 * 7 * 64)

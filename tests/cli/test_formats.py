@@ -94,7 +94,7 @@ def test_several_matrices_need_a_choice(cli, X):
         (None, "row 33, column 'v' is empty"),
         ([1.0], "row 33, column 'v' has 1 values, not 20"),
         ([1.0] * 19 + [None], "row 33, column 'v': value 19 is empty"),
-        ([1.0] * 19 + [np.nan], "row 33, column 19 is nan"),
+        ([1.0] * 19 + [np.nan], "row 33, column 19 is NaN"),
     ],
 )
 @pytest.mark.parametrize("command", ["project a.parquet out.npy", "audit a.parquet"])
@@ -162,7 +162,7 @@ def test_matrix_market_without_a_last_line_break(cli):
 
 
 def test_svmlight_in_pieces(cli, X, monkeypatch):
-    monkeypatch.setattr("jlsketch.cli.readers.svmlight._PIECE_BYTES", 40)
+    monkeypatch.setattr("jlsketch.io.readers.svmlight._PIECE_BYTES", 40)
     X = np.float64(X > 1)
     dump_svmlight_file(X, np.ones(50), "a.svm", query_id=np.arange(50), comment="a header")
     cli("project a.svm out.parquet -k 8")
@@ -173,7 +173,7 @@ def test_svmlight_in_pieces(cli, X, monkeypatch):
 
 def test_sparse_indices_are_checked(cli):
     np.savez("a.npz", format="csc", shape=[2, 1], data=[1.0], indices=[10**9], indptr=[0, 1])
-    assert "indices" in cli.refuses("project a.npz out.npy -k 8")
+    assert "index is 1000000000" in cli.refuses("project a.npz out.npy -k 8")
 
 
 @pytest.mark.parametrize("first", [0, 1])

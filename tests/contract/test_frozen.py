@@ -49,8 +49,8 @@ def test_artifacts_of_every_family_open():
         np.testing.assert_allclose(artifact.transform(case["input"]), case["result"], atol=1e-6)
 
 
-def test_philox_gives_the_published_answers(shared):
-    vectors = json.loads((shared / "data/kat/philox4x32_10.json").read_text())
+def test_philox_gives_the_published_answers(reference):
+    vectors = reference("philox4x32_10")
     assert len(vectors) == 3
     for vector in vectors:
         counter, key, expected = (

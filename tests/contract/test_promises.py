@@ -34,12 +34,13 @@ def test_threads_never_show(family, n, d, k):
 
 @pytest.mark.parametrize("layout", ["csc", "coo"])
 @pytest.mark.parametrize(
-    "p", [jl.SparseJL(900, 100, seed=1), jl.Achlioptas(900, 100, seed=1, density=0.01)]
+    "p", [jl.SparseJL(900, 160, seed=1), jl.Achlioptas(900, 160, seed=1, density=0.05)]
 )
 def test_scattered_entries_keep_their_order(p, layout):
-    """The result is too large for the cache, so entries are regrouped, in several slabs."""
-    x = sp.random_array((30_000, 900), density=0.025, dtype="f4", format="csr", rng=0)
+    """With a result of over 16 MB and 4 non-zeros a column, entries are regrouped in slabs."""
+    x = sp.random_array((30_000, 900), density=0.05, dtype="f4", format="csr", rng=0)
     expected = p.transform(x)
+    assert (expected.nbytes > 2**24, p.nonzeros_per_column > 4, x.nnz > 2**20) == (True, True, True)
     assert_same_on_any_threads(lambda threads: p.transform(x.asformat(layout), threads=threads))
     assert_same_bits(p.transform(x.asformat(layout)), expected)
     assert_same_bits(

@@ -1,4 +1,5 @@
 import copy
+import dataclasses
 import hashlib
 import json
 import os
@@ -7,6 +8,7 @@ import struct
 import tracemalloc
 
 import numpy as np
+import oracle
 import pandas as pd
 import pytest
 import scipy.sparse as sp
@@ -63,10 +65,32 @@ def test_vectors_empty_batches_and_result_types():
     assert FULL.transform(X.astype(np.float16)).dtype == np.float32
 
 
-@pytest.mark.parametrize("size", [1e-30, 1e30])
-def test_normalises_float32_whose_squares_do_not_fit(size):
-    artifact = jl.Artifact(P, normalize=True)
-    assert_allclose(artifact.transform(np.float32(X * size)), artifact.transform(X), atol=1e-5)
+@pytest.mark.parametrize("store", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("size", [np.float32(1e-30), np.float32(1e38), 1e-200, 5e307])
+def test_normalises_rows_whose_squares_do_not_fit(store, size):
+    artifact, data = jl.Artifact(P, normalize=True), (X * size).astype(type(size))
+    assert_allclose(artifact.transform(store(data)), artifact.transform(X), atol=1e-5)
+    assert_allclose(artifact.transform(data[0]), artifact.transform(X[0]), atol=1e-5)
+
+
+def test_a_scale_that_float32_cannot_hold_is_refused():
+    for data in (np.float32(X), np.float32(X[0])):
+        with pytest.raises(ValueError, match="1e-50 does not fit float32"):
+            jl.Artifact(P, scale=1e-50).transform(data)
+        with pytest.raises(ValueError, match="row 0 of X has a result that overflows float32"):
+            jl.Artifact(P, scale=1e30).transform(1e30 * data)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("width", [1, 31, 32, 700])
+def test_the_steps_have_the_documented_arithmetic(dtype, width):
+    data, scale = np.random.default_rng(0).standard_normal((2, 5, width))
+    p = jl.SRHT(width, 8, seed=0)
+    artifact = jl.Artifact(p, scale=scale[0], normalize=True)
+    scaled = data.astype(dtype) * scale[0].astype(dtype)
+    expected = p.transform(scaled / np.sqrt(oracle.ordered_sum(scaled * scaled))[:, None])
+    assert_array_equal(artifact.transform(data.astype(dtype)), expected)
+    assert_array_equal(artifact.transform(data[3].astype(dtype)), expected[3])
 
 
 def test_sparse_duplicates_add_as_floats():
@@ -258,3 +282,39 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
         jl.Artifact(P).save(path)
     assert list(tmp_path.iterdir()) == [path]
     assert jl.Artifact.load(path) == FULL
+
+
+def test_a_new_setting_leaves_version_1_files_readable(monkeypatch):
+    content = FULL.to_dict()
+    later = dataclasses.make_dataclass(
+        "SearchSettings", [("shards", int, 1)], bases=(type(FULL.search),), frozen=True
+    )
+    monkeypatch.setattr("jlsketch.pipeline.artifact.SearchSettings", later)
+    assert jl.Artifact.from_dict(content).to_dict() == content
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs POSIX files")
+@pytest.mark.parametrize("write", [FULL.save, jl.audit(X, P).to_html])
+def test_only_regular_files_are_replaced_and_they_keep_their_owner(tmp_path, monkeypatch, write):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(ValueError, match="pipe is not a regular file"):
+        write(tmp_path / "pipe")
+    assert (tmp_path / "pipe").is_fifo()
+
+    if os.geteuid() != 0:
+        pytest.skip("only root can make another user's file")
+    theirs = tmp_path / "theirs"
+    theirs.touch(0o640)
+    os.chown(theirs, 1234, 5678)
+    write(theirs)
+    after = theirs.stat()
+    assert (after.st_uid, after.st_gid, after.st_mode & 0o777) == (1234, 5678, 0o640)
+
+    def not_allowed(*arguments):
+        raise PermissionError
+
+    theirs.write_text("old")
+    monkeypatch.setattr(os, "chown", not_allowed)
+    with pytest.raises(PermissionError, match="belongs to user 1234"):
+        write(theirs)
+    assert theirs.read_text() == "old"

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import io, linalg, sparse, stats
 
 import jlsketch as jl
-from jlsketch.linalg import preconditioned
+from jlsketch.linalg import least_squares, preconditioned
 
 METHODS = ["precondition", "solve"]
 norm = np.linalg.norm
@@ -242,3 +242,83 @@ def test_nan_is_refused(method, m, spoiled):
 def test_bad_requests(options, error, message):
     with pytest.raises(error, match=message):
         jl.lstsq(**{"A": np.ones((9, 2)), "b": np.ones(9), **options})
+
+
+@pytest.mark.parametrize("m", [200, 20_000])
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("rcond", [None, 0])
+def test_a_timestamp_beside_an_intercept(m, method, rcond):
+    t = 1.7e9 + 60 * np.arange(m)
+    found = jl.lstsq(np.c_[t, np.ones(m)], 3 + 1e-5 * (t - t[0]), method=method, rcond=rcond)
+    assert found.rank == 2
+    np.testing.assert_allclose(found.x, [1e-5, 3 - 1.7e4], rtol=1e-8)
+
+
+@pytest.mark.parametrize("m", [300, 40_000])
+@pytest.mark.parametrize("unit", [1e12, 1e-12, 1e100])
+def test_one_column_in_other_units(m, unit):
+    A, b = noisy_problem(m, 100)
+    units = np.r_[unit, np.ones(99)]
+    found = jl.lstsq(A * units, b)
+    assert found.rank == 100
+    np.testing.assert_allclose(found.x * units, lapack(A, b), rtol=1e-10)
+
+
+@pytest.mark.parametrize("m", [300, 5000])
+@pytest.mark.parametrize("unit", [1e3, 1e12, 1e20])
+def test_dependent_columns_in_any_units_get_the_least_norm(m, unit):
+    A, b = noisy_problem(m, 3)
+    x = lapack(A, b)
+    big, small, alone = A.T
+    found = jl.lstsq(np.c_[unit * big, 2 * unit * big, small, 3 * small, alone, 0 * alone], b)
+    assert found.rank == 3
+    shares = [x[0] / unit / 5, 2 * x[0] / unit / 5, x[1] / 10, 3 * x[1] / 10, x[2], 0]
+    np.testing.assert_allclose(found.x[:5], shares[:5], rtol=1e-9)
+    assert abs(found.x[5]) < 1e-14
+
+
+def test_a_wide_system_in_mixed_units():
+    A, b = noisy_problem(5, 40)
+    A *= np.geomspace(1, 1e4, 40)
+    found = jl.lstsq(A, b)
+    assert found.rank == 5
+    np.testing.assert_allclose(found.x, lapack(A, b), atol=1e-12)
+
+
+def hashed_text(rows):
+    words = np.random.default_rng(0).zipf(1.2, (rows, 12)) % 30_000
+    return jl.hash_tokens(words.astype(str).tolist())
+
+
+def test_memory_follows_the_entries_of_hashed_text():
+    A = hashed_text(5000)
+    b = np.random.default_rng(1).standard_normal(5000)
+    jl.lstsq(A[:5], b[:5])  # the imports
+    tracemalloc.start()
+    found = jl.lstsq(A, b)
+    U, s, Vt = jl.svd(A[:60], 3)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2 * (found.x.nbytes + Vt.nbytes)
+    assert (found.method, found.rank) == ("lsmr", None)
+    assert norm(A.T @ (b - A @ found.x)) < 1e-9 * norm(b)
+    np.testing.assert_allclose(U * s, A[:60] @ Vt.T, atol=1e-4)
+    np.testing.assert_allclose(
+        s**2, np.linalg.eigvalsh((A[:60] @ A[:60].T).toarray())[:-4:-1], 1e-4
+    )
+
+
+def test_lsmr_gives_the_least_norm_or_gives_way(monkeypatch):
+    monkeypatch.setattr(least_squares, "_DENSE_FREELY", 0)
+    A = sparse.random_array((150, 300), density=0.03, rng=0).tocsr()
+    b = np.random.default_rng(1).standard_normal(150)
+    found = jl.lstsq(A, b)
+    assert found.method == "lsmr"
+    np.testing.assert_allclose(found.x, lapack(A.toarray(), b), atol=1e-9)
+
+    tall, b = A.T.multiply(np.r_[1e20, np.ones(149)]), np.tile(b, 2)
+    least = norm(b - A.T @ lapack(A.T.toarray(), b))
+    assert jl.lstsq(tall, b).residual_norm == pytest.approx(least)
+    monkeypatch.setattr(least_squares, "_DENSE_IF_NEEDED", 0)
+    with pytest.raises(np.linalg.LinAlgError, match="scale its columns"):
+        jl.lstsq(tall, b)

@@ -73,13 +73,15 @@ SUBSPACE_COLUMNS = {
     ("table", "column"),
     [("pairs", c) for c in PAIR_COLUMNS] + [("subspace", c) for c in SUBSPACE_COLUMNS],
 )
-def test_matches_the_reference_tables(shared, table, column):
+def test_matches_the_reference_tables(reference, table, column):
     options = (PAIR_COLUMNS if table == "pairs" else SUBSPACE_COLUMNS)[column]
-    for row in json.loads((shared / "bounds.json").read_text())[table]:
+    for row in reference("bounds")[table]:
         goal = {"n_points": row.get("n"), "subspace_dim": row.get("r")}
         k = jl.plan(**goal, eps=row["eps"], delta=row["delta"], **options).n_components
         if row[column] is None and "nonzeros" in options:  # the table stops at 2**30 rows a block
             assert k is None or k > options["nonzeros"] * 2**30
+        elif options.get("family") in ("sparsejl", "countsketch"):  # rows not exactly uniform
+            assert row[column] <= k <= row[column] * (1 + 2**-15) + options.get("nonzeros", 1), row
         else:
             assert k == row[column], row
 
@@ -93,8 +95,8 @@ def test_matches_the_reference_tables(shared, table, column):
         ({"family": "achlioptas", "density": 1 / 3}, 6968, 10833),
         ({"family": "achlioptas", "density": 0.01}, 340_915, 524_297),
         ({"family": "sparsejl"}, 13888, 31200),
-        ({"family": "sparsejl", "nonzeros": 8}, 1_998_000_000, 4_080_000),
-        ({"family": "countsketch"}, 1_998_000_000, 4_080_000),
+        ({"family": "sparsejl", "nonzeros": 8}, 1_998_000_008, 4_080_008),
+        ({"family": "countsketch"}, 1_998_000_001, 4_080_004),
         (srht(None, 20), 48452, 48684),
     ],
 )
@@ -230,10 +232,35 @@ def test_build_refuses_what_is_not_covered():
         ({"family": "fjlt"}, ValueError, "pass n_features"),
         ({"nonzeros": 3}, TypeError, "nonzeros"),
         ({"family": "rademacher", "bound": "gaussian_exact"}, ValueError, "does not cover"),
-        ({"family": "srht", "bound": "dasgupta_gupta"}, ValueError, "does not cover"),
+        (
+            {"family": "srht", "bound": "dasgupta_gupta", "delta": None},
+            ValueError,
+            "does not cover",
+        ),
         (very_sparse("achlioptas", 4), ValueError, "these do: very_sparse"),
     ],
 )
 def test_bad_requests(options, error, message):
     with pytest.raises(error, match=message):
         jl.plan(**{**PAIRS, **options})
+
+
+def test_sparse_bounds_allow_for_rows_that_are_not_quite_uniform():
+    # 200 rows would do if they were uniform, but 200 does not divide the 2**15 possible draws.
+    rows = np.arange(2**15) * 200 >> 15
+    assert np.sum((np.bincount(rows) / 2**15) ** 2) > 1 / 200
+    assert jl.plan(eps=0.5, delta=0.04, family="countsketch").n_components == 201
+    assert jl.plan(eps=0.5, delta=1 / 32, family="countsketch").n_components == 256
+
+
+def test_a_useless_plan_is_not_built():
+    with pytest.raises(ValueError, match="5,806 components would not reduce 64 features"):
+        jl.plan(**PAIRS, n_features=64).build(seed=0)
+    with pytest.raises(ValueError, match="would not reduce"):
+        jl.plan(**PAIRS).build(seed=0, n_features=5806)
+    huge = jl.plan(n_points=10**6, eps=0.1, family="countsketch", n_features=2**62)
+    assert "cannot be built" in huge.message
+    with pytest.raises(ValueError, match="limit of 2,147,483,647"):
+        huge.build(seed=0)
+    with pytest.raises(ValueError, match=r"only delta = 1 - 1/n_points, not 0\.05"):
+        jl.plan(**PAIRS, bound="dasgupta_gupta")

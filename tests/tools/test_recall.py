@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.spatial.distance import cdist
@@ -68,10 +68,10 @@ def test_a_tie_does_not_stand_in_for_a_nearer_row(grid, top):
     p, query = jl.Gaussian(4, 1, seed=0), np.array([0.5, 0, 0, 0])
     true = np.sort(((grid - query) ** 2).sum(axis=1))[:top].tolist()
     projected = np.abs(p.transform(grid - query)).ravel()
-    if np.ptp(np.sort(projected)[top - 1 : top + 1]) > 1e-6:
-        found = ((grid[np.argsort(projected)[:top]] - query) ** 2).sum(axis=1).tolist()
-        hits = sum(min(found.count(d), true.count(d)) for d in set(true))
-        assert jl.recall(grid, query, p, top=top, candidates=top).recall == hits / top
+    assume(np.ptp(np.sort(projected)[top - 1 : top + 1]) > 1e-6)
+    found = ((grid[np.argsort(projected)[:top]] - query) ** 2).sum(axis=1).tolist()
+    hits = sum(min(found.count(d), true.count(d)) for d in set(true))
+    assert jl.recall(grid, query, p, top=top, candidates=top).recall == hits / top
 
 
 @pytest.mark.parametrize("count", [1, 20, 300])

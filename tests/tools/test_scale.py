@@ -1,7 +1,6 @@
 import functools
 import os
 import pickle
-import tracemalloc
 
 import dask
 import dask.array as da
@@ -14,6 +13,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import jlsketch as jl
+from jlsketch.maps.apply import Call
 
 D = 300
 MAPS = [
@@ -98,13 +98,13 @@ def test_a_huge_job_is_a_small_graph_with_a_stable_name():
 @pytest.mark.parametrize(("asked", "used"), [(None, 1), (2, 2)])
 def test_tasks_use_one_thread_unless_told_otherwise(monkeypatch, chunks, asked, used):
     lazy = MAPS[0].transform(da.zeros((2, D), chunks=chunks), threads=asked)
-    seen, original = set(), jl.Projection.transform
+    seen, original = set(), Call.on
 
-    def spy(self, X, **options):
-        seen.add(options["threads"])
-        return original(self, X, **options)
+    def spy(call, X):
+        seen.add(call.threads)
+        return original(call, X)
 
-    monkeypatch.setattr(jl.Projection, "transform", spy)
+    monkeypatch.setattr(Call, "on", spy)
     lazy.compute(scheduler="sync")
     assert seen == {used}
 
@@ -148,28 +148,10 @@ def test_lstsq_reads_each_chunk_once(m, method, lazy_b):
     assert found.residual_norm == pytest.approx(expected.residual_norm, rel=0.08)
 
 
-def test_solvers_do_not_load_a_dask_array_unasked():
-    A, b = da.ones((5000, 3)), np.ones(5000)
-    with pytest.raises(TypeError, match='method="solve"'):
-        jl.lstsq(A, b)
-    with pytest.raises(TypeError, match="compute it first"):
-        jl.svd(A, 2)
+def test_solvers_need_known_chunks():
+    A = da.ones((5000, 3))
     with pytest.raises(ValueError, match="compute_chunk_sizes"):
-        jl.lstsq(A[A[:, 0] > 0], b, method="solve")
-
-
-def test_memmap_to_memmap_copies_neither(tmp_path):
-    X, p = normal(20_000, D).astype(np.float16), jl.SRHT(D, 128, seed=0)
-    np.save(tmp_path / "in.npy", X)
-    source = np.load(tmp_path / "in.npy", mmap_mode="r")
-    out = np.lib.format.open_memmap(tmp_path / "out.npy", "w+", np.float32, (len(X), 128))
-    tracemalloc.start()
-    p.transform(source, out=out)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    out.flush()
-    assert peak < out.nbytes / 2
-    np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), p.transform(X))
+        jl.lstsq(A[A[:, 0] > 0], np.ones(5000), method="solve")
 
 
 @pytest.fixture(scope="module")

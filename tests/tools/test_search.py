@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
 import jlsketch as jl
-from jlsketch.search.scan import smallest
+from jlsketch.search.exact import smallest
 
 RNG = np.random.default_rng(0)
 X = RNG.standard_normal((600, 32), np.float32) * RNG.uniform(0.2, 5, (600, 1)).astype(np.float32)

@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 
 import jlsketch as jl
+from jlsketch._support.progress import progress
 from jlsketch.evaluation import truth
 from jlsketch.evaluation.trials import Targets
 from jlsketch.evaluation.tuning import _judged
-from jlsketch.search.progress import progress
 
 RNG = np.random.default_rng(0)
 X = (RNG.standard_normal((700, 12)) @ RNG.standard_normal((12, 128))).astype(np.float32)

@@ -2,7 +2,9 @@
 #pragma once
 
 // IWYU pragma: begin_exports
+#include "jlsketch/families.hpp"
 #include "jlsketch/hadamard.hpp"
+#include "jlsketch/preprocessing.hpp"
 #include "jlsketch/projection.hpp"
 #include "jlsketch/runtime.hpp"
 #include "jlsketch/tokens.hpp"

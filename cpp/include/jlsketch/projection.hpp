@@ -7,31 +7,19 @@
 #include <memory>
 #include <optional>
 #include <ranges>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "jlsketch/export.hpp"
+#include "jlsketch/families.hpp"
 #include "jlsketch/runtime.hpp"
 #include "jlsketch/views.hpp"
 
 namespace jlsketch {
 
 class Map;
-
-/// A probability in (0, 1], as a reduced fraction whose terms fit 32 bits.
-class JLSKETCH_API Density {
- public:
-  Density(std::uint64_t numerator, std::uint64_t denominator);
-  /// Finds the simple fraction behind `value`: 0.1 is 1/10, and 1.0 / 3 is 1/3.
-  Density(double value);  // a density is a number
-
-  [[nodiscard]] std::uint32_t numerator() const { return numerator_; }
-  [[nodiscard]] std::uint32_t denominator() const { return denominator_; }
-
- private:
-  std::uint32_t numerator_;
-  std::uint32_t denominator_;
-};
 
 struct SrhtParameters {
   std::optional<std::uint64_t> rounds = std::nullopt;
@@ -58,6 +46,10 @@ class JLSKETCH_API Projection {
                          std::optional<Density> density = std::nullopt);
   static Projection rotation(Size n_features, Seed seed);
 
+  /// A map of the family with this name. Parameters that are left out take their defaults.
+  static Projection make(std::string_view family, Size n_features, Size n_components, Seed seed,
+                         std::span<const Parameter> parameters = {});
+
   /// The map that spec() describes. White space around the line is ignored.
   static Projection from_spec(std::string_view line);
 
@@ -71,6 +63,11 @@ class JLSKETCH_API Projection {
   [[nodiscard]] Size n_features() const;
   [[nodiscard]] Size n_components() const;
   [[nodiscard]] Seed seed() const;
+  /// All of the family's parameters, with their defaults worked out.
+  [[nodiscard]] std::span<const Parameter> parameters() const;
+  [[nodiscard]] const Family& traits() const;
+  /// The expected number of non-zeros in a column of the matrix.
+  [[nodiscard]] double nonzeros_per_column() const;
 
   bool operator==(const Projection& other) const { return spec() == other.spec(); }
 
@@ -126,7 +123,7 @@ class JLSKETCH_API Projection {
   struct State;
 
   Projection(std::string_view family, Seed seed, std::unique_ptr<const Map> map,
-             std::string_view parameters = "");
+             std::vector<Parameter> parameters = {});
 
   static std::size_t count_rows(std::size_t size, Size width);
 

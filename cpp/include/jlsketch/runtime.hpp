@@ -2,7 +2,10 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
+#include <stdexcept>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -20,6 +23,23 @@ struct Options {
   /// Called on the caller's thread about every 50 ms; it throws to abandon the call. In-place
   /// calls never call it, since stopping would leave the data half transformed.
   std::function<void()> interrupt = nullptr;
+};
+
+/// What check_finite throws.
+class JLSKETCH_API NotFinite : public std::invalid_argument {
+ public:
+  enum class Cause : std::uint8_t { nan, infinity, overflow };
+
+  NotFinite(const std::string& message, Cause its_cause, std::size_t its_vector,
+            std::uint64_t its_position = 0)
+      : std::invalid_argument(message),
+        cause(its_cause),
+        vector(its_vector),
+        position(its_position) {}
+
+  Cause cause;
+  std::size_t vector;
+  std::uint64_t position;  ///< In that vector of the input, unless its result overflowed.
 };
 
 struct Info {

@@ -9,6 +9,8 @@
 #include <type_traits>
 #include <vector>
 
+#include "jlsketch/export.hpp"
+
 namespace jlsketch {
 
 enum class DType : std::uint8_t {
@@ -142,6 +144,10 @@ inline SparseView coo(std::size_t n_rows, std::uint64_t n_columns, ArrayView row
                       ArrayView column_indices, ArrayView values) {
   return {SparseView::Layout::coo, n_rows, n_columns, row_indices, column_indices, values};
 }
+
+/// Throws std::invalid_argument at the first bad index. Maps do not need this; it is for data that
+/// goes on to code which trusts its indices.
+JLSKETCH_API void validate(const SparseView& x);
 
 /// A sparse result: sorted indices, no duplicates, no stored zeros.
 template <class T>

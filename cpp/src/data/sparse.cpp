@@ -43,9 +43,12 @@ void read_indices(const ArrayView& array, Range range, uint64_t bound, const cha
 
 /// The stored entries of some rows of CSR, or columns of CSC.
 Range stored_range(const SparseView& x, Range lines) {
-  Range stored;
-  read_indices(x.major, {lines.begin, lines.begin + 1}, x.values.size + 1, "indptr", &stored.begin);
-  read_indices(x.major, {lines.end, lines.end + 1}, x.values.size + 1, "indptr", &stored.end);
+  const auto pointer = [&](size_t line) {
+    uint64_t value = 0;
+    read_indices(x.major, {line, line + 1}, x.values.size + 1, "indptr", &value);
+    return value;
+  };
+  const Range stored{pointer(lines.begin), pointer(lines.end)};
   if (lines.begin == 0 && stored.begin != 0) {
     refuse("the sparse input's indptr must start at 0, not ", stored.begin);
   }
@@ -212,10 +215,8 @@ void read_entries(const SparseView& x, Range band, EntrySink<T> sink) {
 template <class T>
 void read_clustered(const SparseView& x, Range band, size_t slab, EntrySink<T> sink) {
   const auto shift = static_cast<unsigned>(std::bit_width(band.size() / 1024));
-  read_sorted<T>(x, band, std::min(slab, x.values.size), shift, [&](std::span<Entry<T>> entries) {
-    for_each_aligned({0, entries.size()}, kEntryChunk,
-                     [&](Range chunk) { sink(entries.subspan(chunk.begin, chunk.size())); });
-  });
+  read_sorted<T>(x, band, std::min(slab, x.values.size), shift,
+                 [&](std::span<Entry<T>> entries) { for_each_chunk(entries, sink); });
 }
 
 template <class T>
@@ -238,6 +239,11 @@ void read_tiles(const SparseView& x, Range band, size_t tile,
       entries = entries.subspan(taken);
     });
   });
+}
+
+void validate(const SparseView& x) {
+  check_sparse(x);
+  read_entries<float>(x, {0, x.count}, [](std::span<Entry<float>> /*entries*/) {});
 }
 
 template void read_entries(const SparseView&, Range, EntrySink<float>);

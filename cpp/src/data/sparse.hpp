@@ -16,6 +16,12 @@ inline constexpr size_t kEntryChunk = 256;
 template <class T>
 using EntrySink = Callback<std::span<Entry<T>>>;
 
+template <class T, class Visit>
+void for_each_chunk(std::span<Entry<T>> entries, const Visit& visit) {
+  for_each_aligned({0, entries.size()}, kEntryChunk,
+                   [&](Range chunk) { visit(entries.subspan(chunk.begin, chunk.size())); });
+}
+
 /// Checks what needs no pass over the arrays: their types and lengths.
 void check_sparse(const SparseView& x);
 

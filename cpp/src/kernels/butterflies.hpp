@@ -39,24 +39,11 @@ JLSKETCH_INLINE void store_scaled(Vec<T> (&v)[N], T scale, T* y, ptrdiff_t strid
   }
 }
 
-/// Spreads the fetching of the next input over the work on this one.
-struct Lookahead {
-  std::uintptr_t next = 0;
-  std::uintptr_t end = 0;
-  size_t stride = 0;
-
-  JLSKETCH_INLINE void step() {
-    for (const auto stop = std::min(next + stride, end); next < stop; next += kCacheLine) {
-      prefetch(nullptr, static_cast<ptrdiff_t>(next));
-    }
-  }
-};
-
 /// The stages that fit in N registers, on the whole groups from `at` on. `wanted` has one bit a
 /// stage. Returns where it stopped.
 template <size_t N, class T>
 JLSKETCH_INLINE size_t first_pass(const Butterflies<T> job, T* y, size_t at, unsigned wanted,
-                                  T scale, Lookahead& ahead) {
+                                  T scale, Prefetcher& ahead) {
   constexpr size_t kSize = kLanes<T>;
   for (; at + N * kSize <= job.length; at += N * kSize) {
     ahead.step();
@@ -98,7 +85,7 @@ JLSKETCH_INLINE size_t first_pass(const Butterflies<T> job, T* y, size_t at, uns
 
 /// log2(N) stages across N rows, on whole vectors from column `at`. Returns where it stopped.
 template <size_t N, class T>
-JLSKETCH_INLINE size_t pass_across(const RowButterflies<T> job, size_t at, Lookahead& ahead) {
+JLSKETCH_INLINE size_t pass_across(const RowButterflies<T> job, size_t at, Prefetcher& ahead) {
   // Narrow passes step once in several columns, so that each step is a whole group's work.
   constexpr size_t kStep = kGroup / N * kLanes<T>;
   for (; at + kLanes<T> <= job.width; at += kLanes<T>) {
@@ -131,7 +118,7 @@ void row_butterflies(const RowButterflies<T>& job) {
   const size_t head = job.width >= 64 * kLanes<T> && offset > 0 ? kLanes<T> - offset : 0;
   unroll<kMostStagesAcross>([&](auto i) {
     if (job.stages != i + 1) return;
-    Lookahead none;
+    Prefetcher none;
     columns_across<(2U << i)>(job, {0, head});
     columns_across<(2U << i)>(job, {pass_across<(2U << i)>(job, head, none), job.width});
   });
@@ -144,7 +131,7 @@ JLSKETCH_INLINE unsigned stages_of(const Butterflies<T>& job) {
 
 /// Blocks that fit in registers, many at a time.
 template <class T>
-void short_blocks(const Butterflies<T>& job, Lookahead ahead) {
+void short_blocks(const Butterflies<T>& job, Prefetcher ahead) {
   size_t at = 0;
   unroll<exponent_of(kGroup) + 1>([&](auto i) JLSKETCH_LAMBDA {
     at = first_pass<(kGroup >> i)>(job, job.y, at, stages_of(job), job.scale, ahead);
@@ -165,7 +152,7 @@ void short_blocks(const Butterflies<T>& job, Lookahead ahead) {
 
 /// One block of several passes.
 template <class T>
-JLSKETCH_INLINE void long_block(const Butterflies<T> job, Lookahead& ahead) {
+JLSKETCH_INLINE void long_block(const Butterflies<T> job, Prefetcher& ahead) {
   constexpr unsigned kInRegisters = exponent_of(kGroup * kLanes<T>);
   constexpr unsigned kPerPass = exponent_of(kGroup);
   // A misaligned vector spans two cache lines, so only the last pass writes such memory.
@@ -199,7 +186,7 @@ void butterflies(const Butterflies<T>& job) {
   // A step is a group, and long blocks have two passes or more.
   const unsigned log_steps = static_cast<unsigned>(std::bit_width(job.length / kGroupSize / 2)) +
                              (block > kGroupSize ? 1 : 0);
-  Lookahead ahead{job.ahead, job.ahead + job.ahead_bytes, job.ahead_bytes >> log_steps};
+  Prefetcher ahead({job.ahead, 0, 1, job.ahead_bytes}, job.ahead_bytes >> log_steps);
   if (block <= kGroupSize) return short_blocks(job, ahead);
   for (size_t at = 0; at < job.length; at += block) long_block(part_of(job, at, block), ahead);
 }

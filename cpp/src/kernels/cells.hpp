@@ -46,13 +46,14 @@ JLSKETCH_INLINE void transpose_cell_square(const float* from, ptrdiff_t stride, 
   }
 }
 
-inline void generate(const Law& law, const Columns& columns, Range strips, Strips<NormalCell> out) {
+inline void generate(const Distribution& distribution, const Columns& columns, Range strips,
+                     Strips<NormalCell> out) {
   const size_t count = round_up(columns.count, kCellWidth);
   WordGroup drawn;
   alignas(64) float normals[kCellWidth * kMostColumns];
   for (size_t strip = strips.begin; strip < strips.end; ++strip) {
     for (size_t row = 0; row < kCellWidth; row += 4) {
-      words(law.stream, columns, static_cast<uint32_t>(4 * strip + row / 4), drawn);
+      words(distribution.stream, columns, static_cast<uint32_t>(4 * strip + row / 4), drawn);
       for (size_t at = 0; at < count; at += kLanes<float>) {
         unroll<2>([&](auto pair) JLSKETCH_LAMBDA {
           float* first = normals + (row + 2 * pair) * kMostColumns + at;
@@ -87,15 +88,15 @@ inline void generate_signs(Stream stream, const Columns& columns, size_t strip, 
 }
 
 /// One word a weight.
-inline void generate_ternary(const Law& law, const Columns& columns, size_t strip, WordGroup& drawn,
-                             uint32_t* fields) {
+inline void generate_ternary(const Distribution& distribution, const Columns& columns, size_t strip,
+                             WordGroup& drawn, uint32_t* fields) {
   for (uint32_t group = 0; group < 4; ++group) {
-    words(law.stream, columns, static_cast<uint32_t>(4 * strip) + group, drawn);
+    words(distribution.stream, columns, static_cast<uint32_t>(4 * strip) + group, drawn);
     for (size_t at = 0; at < round_up(columns.count, kCellWidth); at += kLanes<uint32_t>) {
       Words cell = group == 0 ? Words(0) : load(fields + at);
       unroll<4>([&](auto row) JLSKETCH_LAMBDA {
         const Words word = load(&drawn.word[row][at]);
-        const Words nonzero = ((word >> 1) - law.threshold) & 0x80000000U;
+        const Words nonzero = ((word >> 1) - distribution.threshold) & 0x80000000U;
         cell = cell >> 2 | nonzero >> 1 | (nonzero & word << 31);
       });
       store(fields + at, cell);
@@ -103,14 +104,15 @@ inline void generate_ternary(const Law& law, const Columns& columns, size_t stri
   }
 }
 
-inline void generate(const Law& law, const Columns& columns, Range strips, Strips<SignCell> out) {
+inline void generate(const Distribution& distribution, const Columns& columns, Range strips,
+                     Strips<SignCell> out) {
   WordGroup drawn;
   for (size_t strip = strips.begin; strip < strips.end; ++strip) {
     auto* fields = reinterpret_cast<uint32_t*>(out.cells + (strip - strips.begin) * out.stride);
-    if (law.threshold == 0) {
-      generate_signs(law.stream, columns, strip, strip == strips.begin, drawn, fields);
+    if (distribution.threshold == 0) {
+      generate_signs(distribution.stream, columns, strip, strip == strips.begin, drawn, fields);
     } else {
-      generate_ternary(law, columns, strip, drawn, fields);
+      generate_ternary(distribution, columns, strip, drawn, fields);
     }
   }
 }

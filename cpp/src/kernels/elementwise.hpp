@@ -1,4 +1,4 @@
-// Single passes over a vector: checking, changing signs, sampling.
+// Single passes over a vector: checking, scaling, summing, sampling.
 #pragma once
 
 #include "kernels/simd.hpp"
@@ -39,6 +39,59 @@ void flip(const T* x, T* y, size_t count, const std::uint8_t* signs, T scale) {
   for (; i + kLanes<T> <= count; i += kLanes<T>)
     store(y + i, signed_lanes(x + i, signs, i) * scale);
   for (; i < count; ++i) y[i] = signed_value(x[i], signs, i) * scale;
+}
+
+template <class T>
+void multiply_each(const T* x, const T* factors, T* y, size_t count) {
+  size_t i = 0;
+  for (; i + kLanes<T> <= count; i += kLanes<T>) store(y + i, load(x + i) * load(factors + i));
+  for (; i < count; ++i) y[i] = x[i] * factors[i];
+}
+
+template <class T>
+void divide_each(const T* x, T divisor, T* y, size_t count) {
+  size_t i = 0;
+  for (; i + kLanes<T> <= count; i += kLanes<T>) store(y + i, divide(load(x + i), Vec<T>(divisor)));
+  for (; i < count; ++i) y[i] = x[i] / divisor;
+}
+
+/// Every instruction set keeps the same partial sums, which fill two cache lines.
+template <class T>
+inline constexpr size_t kPartialSums = 2 * kPerCacheLine<T>;
+
+/// The sum of term(a[i], b[i]), where term(0, 0) is 0. Term i goes to partial sum i modulo their
+/// number, and then their upper half is added to their lower half until one is left.
+template <class T, class Term>
+JLSKETCH_INLINE T ordered_sum(const T* a, const T* b, size_t count, const Term& term) {
+  constexpr size_t kVectors = kPartialSums<T> / kLanes<T>;
+  Vec<T> sums[kVectors];
+  unroll<kVectors>([&](auto v) JLSKETCH_LAMBDA { sums[v] = Vec<T>(0); });
+  const auto add = [&](const T* left, const T* right) JLSKETCH_LAMBDA {
+    unroll<kVectors>([&](auto v) JLSKETCH_LAMBDA {
+      sums[v] += term(load(left + v * kLanes<T>), load(right + v * kLanes<T>));
+    });
+  };
+  size_t i = 0;
+  for (; i + kPartialSums<T> <= count; i += kPartialSums<T>) add(a + i, b + i);
+  if (i < count) {
+    T rest[2][kPartialSums<T>] = {};
+    std::memcpy(rest[0], a + i, (count - i) * sizeof(T));
+    std::memcpy(rest[1], b + i, (count - i) * sizeof(T));
+    add(rest[0], rest[1]);
+  }
+  unroll<exponent_of(kVectors)>([&](auto level) JLSKETCH_LAMBDA {
+    constexpr size_t kHalf = kVectors / 2 >> level;
+    unroll<kHalf>([&](auto v) JLSKETCH_LAMBDA { sums[v] += sums[v + kHalf]; });
+  });
+  unroll<exponent_of(kLanes<T>)>([&](auto level) JLSKETCH_LAMBDA {
+    sums[0] += shuffle<Partner<(kLanes<T> / 2 >> level)>>(sums[0], sums[0]);
+  });
+  return sums[0].first();
+}
+
+template <class T>
+T dot(const T* a, const T* b, size_t count) {
+  return ordered_sum(a, b, count, [](Vec<T> x, Vec<T> y) JLSKETCH_LAMBDA { return x * y; });
 }
 
 template <class T>

@@ -111,7 +111,7 @@ struct SignCell {
 };
 
 /// How a matrix's weights are drawn.
-struct Law {
+struct Distribution {
   Stream stream;
   uint32_t threshold = 0;  ///< If set, signs are non-zero with probability threshold / 2^31.
 };
@@ -152,7 +152,7 @@ struct Entry {
 
 /// Column columns[c] has the non-zeros targets[t * count + c], for t < depth. A target is twice the
 /// row, plus one if it is negative.
-struct Links {
+struct Nonzeros {
   const uint32_t* columns;
   const uint32_t* targets;
   size_t count;
@@ -182,7 +182,7 @@ struct Routing {
 template <class Cell>
 struct CellKernels {
   /// Generates `strips` of the given columns, padded to a multiple of 16 columns.
-  void (*generate)(const Law&, const Columns&, Range strips, Strips<Cell>);
+  void (*generate)(const Distribution&, const Columns&, Range strips, Strips<Cell>);
   /// Transposes the 16 x 16 weights in 16 cells.
   void (*transpose)(const Cell* from, Cell* to);
 };
@@ -215,13 +215,19 @@ struct Kernels {
   bool (*within)(const T* x, size_t count, T limit);
   /// y[i] = +-x[i] * scale. `signs` may be null.
   void (*flip)(const T* x, T* y, size_t count, const std::uint8_t* signs, T scale);
+  /// y[i] = x[i] * factors[i].
+  void (*multiply)(const T* x, const T* factors, T* y, size_t count);
+  /// y[i] = x[i] / divisor.
+  void (*divide)(const T* x, T divisor, T* y, size_t count);
+  /// The sum of a[i] * b[i], in the order that docs/format.md defines.
+  T (*dot)(const T* a, const T* b, size_t count);
   /// y[i] = (y[i] +- x[picks[i]]) * scale, or with 0 for the old y[i]. `signs` may be null.
   void (*sample)(const T* x, const uint32_t* picks, size_t count, const std::uint8_t* signs, T* y,
                  bool accumulate, T scale);
   void (*butterflies)(const Butterflies<T>&);  ///< Blocks of at most kLeafBytes.
   void (*row_butterflies)(const RowButterflies<T>&);
-  /// Routes from each link's column to its row or, transposed, from its row to its column.
-  void (*scatter)(const Routing<T>&, Links, bool transposed);
+  /// Routes from each non-zero's column to its row or, transposed, from its row to its column.
+  void (*scatter)(const Routing<T>&, Nonzeros, bool transposed);
   /// Routes by sums in registers. `bundles` is a sequence of: a length, a count, and that many
   /// times a line of y followed by `length` sources, each twice a line of x plus its sign bit.
   void (*gather)(const Routing<T>&, const uint32_t* bundles, const uint32_t* end);

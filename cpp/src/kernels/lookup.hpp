@@ -73,7 +73,7 @@ void look_up_as(const Product<T> job, const uint64_t* codes) {
   constexpr size_t kLine = kPerCacheLine<T>;
   constexpr size_t kWidth = kLine / kLanes<T>;
   alignas(64) T tables[Layout::kCount][Layout::kStride * kLine];
-  Fetcher fetcher(job.upcoming);
+  Prefetcher prefetcher(job.upcoming);
   const size_t padded = round_up(job.outputs, kCellWidth);
 
   for (size_t first = 0; first < job.depth; first += Layout::kRound, codes += padded) {
@@ -111,7 +111,7 @@ void look_up_as(const Product<T> job, const uint64_t* codes) {
     const auto add_entries = [&](bool accumulate, bool scaled) JLSKETCH_LAMBDA {
       size_t output = 0;
       for (; output + 4 <= job.outputs; output += 4) {
-        fetcher.step();
+        prefetcher.step();
         unroll<4>([&](auto i) JLSKETCH_LAMBDA { add_to(output + i, accumulate, scaled); });
       }
       for (; output < job.outputs; ++output) add_to(output, accumulate, scaled);

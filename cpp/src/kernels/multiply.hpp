@@ -67,17 +67,17 @@ void multiply_panel(const Product<T>& job, Strips<const Cell> w, size_t row, siz
 
 template <size_t Rows, size_t Widest, class T, class Cell>
 size_t multiply_rows(const Product<T>& job, Strips<const Cell> w, size_t row) {
-  const auto bytes = static_cast<ptrdiff_t>(job.depth * sizeof(T));
+  const size_t bytes = job.depth * sizeof(T);
+  const size_t rows_a_panel = std::min(Rows, ceil_div(Rows * Widest * kLanes<T>, job.outputs));
   for (; row + Rows <= job.rows; row += Rows) {
     // Each panel fetches its part of the next rows, which come from main memory.
-    const size_t last = std::min(row + 2 * Rows, job.rows);
-    const size_t share = ceil_div(Rows * Widest * kLanes<T>, job.outputs);
-    size_t next = row + Rows;
+    const size_t count = std::min(Rows, job.rows - row - Rows);
+    const T* next = row_of(job.x, count > 0 ? row + Rows : row, job.x_stride);
+    Prefetcher prefetcher(
+        {reinterpret_cast<std::uintptr_t>(next), job.x_stride * ptrdiff_t{sizeof(T)}, count, bytes},
+        bytes + kCacheLine);
     for_each_panel<T, Widest>(job.outputs, [&](auto width, size_t output) JLSKETCH_LAMBDA {
-      for (size_t i = 0; i < share && next < last; ++i, ++next) {
-        const T* x = row_of(job.x, next, job.x_stride);
-        for (ptrdiff_t at = 0; at <= bytes; at += kCacheLine) prefetch(x, at);
-      }
+      for (size_t i = 0; i < rows_a_panel; ++i) prefetcher.step();
       multiply_panel<Rows, width>(job, w, row, output);
     });
   }

@@ -30,15 +30,15 @@ struct Span {
 inline constexpr size_t kVectorsPerCacheLine = kCacheLine / sizeof(Words);
 
 template <size_t N, bool Transposed, class T>
-void scatter_narrow(const Routing<T> job, const Links links) {
+void scatter_narrow(const Routing<T> job, const Nonzeros batch) {
   const T weight[2] = {job.scale, -job.scale};
-  Fetcher fetcher(job.upcoming);
-  for (size_t c = 0; c < links.count; ++c) {
-    if constexpr (N > 0) fetcher.step();
-    T* own = Transposed ? row_of(job.y, links.columns[c], job.y_stride) : nullptr;
-    Span<T, N> column(Transposed ? own : row_of(job.x, links.columns[c], job.x_stride));
-    for (size_t t = 0; t < links.depth; ++t) {
-      const uint32_t target = links.targets[t * links.count + c];
+  Prefetcher prefetcher(job.upcoming);
+  for (size_t c = 0; c < batch.count; ++c) {
+    if constexpr (N > 0) prefetcher.step();
+    T* own = Transposed ? row_of(job.y, batch.columns[c], job.y_stride) : nullptr;
+    Span<T, N> column(Transposed ? own : row_of(job.x, batch.columns[c], job.x_stride));
+    for (size_t t = 0; t < batch.depth; ++t) {
+      const uint32_t target = batch.targets[t * batch.count + c];
       if constexpr (Transposed) {
         column.add(Span<T, N>(row_of(job.x, target / 2, job.x_stride)), weight[target % 2]);
       } else {
@@ -54,18 +54,18 @@ void scatter_narrow(const Routing<T> job, const Links links) {
 
 /// Long lines stream in from main memory, and go to rows that lie beyond the L1 cache.
 template <bool Transposed, class T>
-void scatter_wide(const Routing<T> job, const Links links) {
+void scatter_wide(const Routing<T> job, const Nonzeros batch) {
   using Line = Span<T, kVectorsPerCacheLine>;
   const size_t lead =
       ceil_div(2048, job.width * sizeof(T));  // lines; main memory needs 8 times that
   const auto step = static_cast<ptrdiff_t>(8 * lead * sizeof(T));
-  for (size_t c = 0; c < links.count; ++c) {
-    const size_t later = std::min(c + lead, links.count - 1);
-    for (size_t t = 0; t < links.depth; ++t) {
-      const uint32_t* targets = links.targets + t * links.count;
+  for (size_t c = 0; c < batch.count; ++c) {
+    const size_t later = std::min(c + lead, batch.count - 1);
+    for (size_t t = 0; t < batch.depth; ++t) {
+      const uint32_t* targets = batch.targets + t * batch.count;
       const T weight = targets[c] % 2 == 0 ? job.scale : -job.scale;
-      const T* x = row_of(job.x, Transposed ? targets[c] / 2 : links.columns[c], job.x_stride);
-      T* y = row_of(job.y, Transposed ? links.columns[c] : targets[c] / 2, job.y_stride);
+      const T* x = row_of(job.x, Transposed ? targets[c] / 2 : batch.columns[c], job.x_stride);
+      T* y = row_of(job.y, Transposed ? batch.columns[c] : targets[c] / 2, job.y_stride);
       const T* next_row = Transposed ? row_of(job.x, targets[later] / 2, job.x_stride)
                                      : row_of(job.y, targets[later] / 2, job.y_stride);
       for (size_t at = 0; at < job.width; at += kPerCacheLine<T>) {
@@ -80,27 +80,27 @@ void scatter_wide(const Routing<T> job, const Links links) {
 }
 
 template <class T>
-void scatter(const Routing<T>& job, Links links, bool transposed) {
+void scatter(const Routing<T>& job, Nonzeros batch, bool transposed) {
   unroll<2>([&](auto way) {
     constexpr bool kTransposed = way == 1;
     if (kTransposed != transposed) return;
-    if (job.width == 1) return scatter_narrow<0, kTransposed>(job, links);
-    if (job.width > 2 * kPerCacheLine<T>) return scatter_wide<kTransposed>(job, links);
+    if (job.width == 1) return scatter_narrow<0, kTransposed>(job, batch);
+    if (job.width > 2 * kPerCacheLine<T>) return scatter_wide<kTransposed>(job, batch);
     if (job.width == kPerCacheLine<T>)
-      return scatter_narrow<kVectorsPerCacheLine, kTransposed>(job, links);
-    scatter_narrow<2 * kVectorsPerCacheLine, kTransposed>(job, links);
+      return scatter_narrow<kVectorsPerCacheLine, kTransposed>(job, batch);
+    scatter_narrow<2 * kVectorsPerCacheLine, kTransposed>(job, batch);
   });
 }
 
 template <size_t N, class T>
 void gather_spans(const Routing<T> job, const uint32_t* next, const uint32_t* end) {
   const T weight[2] = {job.scale, -job.scale};
-  Fetcher fetcher(job.upcoming);
+  Prefetcher prefetcher(job.upcoming);
   while (next < end) {
     // Lines with equally many sources come together, so the inner loop's exit is foreseen.
     const size_t length = *next++;
     for (size_t count = *next++; count > 0; --count) {
-      if constexpr (N > 0) fetcher.step();
+      if constexpr (N > 0) prefetcher.step();
       T* y = row_of(job.y, *next++, job.y_stride);
       Span<T, N> sum(y);
       for (const uint32_t* stop = next + length; next < stop; ++next) {

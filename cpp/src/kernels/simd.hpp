@@ -15,6 +15,7 @@
 #define JLSKETCH_INLINE inline __attribute__((always_inline))
 #define JLSKETCH_LAMBDA __attribute__((always_inline))
 #else
+#include <intrin.h>
 #define JLSKETCH_INLINE __forceinline
 #define JLSKETCH_LAMBDA [[msvc::forceinline]]
 #endif
@@ -78,29 +79,42 @@ JLSKETCH_INLINE void prefetch(const void* base, ptrdiff_t offset = 0) {
       reinterpret_cast<std::intptr_t>(base) + offset);
 #ifdef __GNUC__
   __builtin_prefetch(line, 0, 2);
+#elif XSIMD_WITH_NEON64
+  __prefetch(line);
 #else
   _mm_prefetch(line, _MM_HINT_T1);
 #endif
 }
 
-/// Walks over upcoming memory, one cache line a call.
-class Fetcher {
+/// Spreads the fetching of upcoming memory over a kernel's work, `pace` bytes a step.
+class Prefetcher {
  public:
-  explicit Fetcher(const Upcoming& memory) : left_(memory) {}
+  Prefetcher() = default;
+  explicit Prefetcher(const Upcoming& memory, size_t pace = kCacheLine)
+      : next_(memory.first & ~(kCacheLine - 1)),
+        end_(memory.lines > 0 ? memory.first + memory.bytes : 0),
+        pace_(pace),
+        later_lines_(memory.lines > 0 ? memory.lines - 1 : 0),
+        stride_(static_cast<size_t>(memory.stride)),
+        bytes_(memory.bytes) {}
 
   JLSKETCH_INLINE void step() {
-    if (left_.lines == 0) return;
-    prefetch(nullptr, static_cast<ptrdiff_t>(left_.first + at_));
-    at_ += kCacheLine;
-    if (at_ < left_.first % kCacheLine + left_.bytes) return;
-    at_ = 0;
-    left_.first += static_cast<size_t>(left_.stride);
-    --left_.lines;
+    for (const auto stop = std::min(next_ + pace_, end_); next_ < stop; next_ += kCacheLine) {
+      prefetch(nullptr, static_cast<ptrdiff_t>(next_));
+    }
+    if (later_lines_ == 0 || next_ < end_) return;
+    --later_lines_;
+    end_ += stride_;
+    next_ = (end_ - bytes_) & ~(kCacheLine - 1);
   }
 
  private:
-  Upcoming left_;
-  size_t at_ = 0;
+  std::uintptr_t next_ = 0;
+  std::uintptr_t end_ = 0;  // of the current line
+  size_t pace_ = 0;
+  size_t later_lines_ = 0;
+  size_t stride_ = 0;
+  size_t bytes_ = 0;
 };
 
 /// Shifts each lane by its own count. On AVX-512, xsimd 14.1 does that a lane at a time.
@@ -248,12 +262,12 @@ JLSKETCH_INLINE WideProduct multiply_wide(Words a, uint32_t factor) {
 
 // These two are correctly rounded. On NEON, xsimd's are refined estimates.
 
-JLSKETCH_INLINE Vec<float> divide(Vec<float> a, Vec<float> b) {
+template <class T>
+JLSKETCH_INLINE Vec<T> divide(Vec<T> a, Vec<T> b) {
 #if XSIMD_WITH_NEON64
-  return vdivq_f32(a, b);
-#else
-  return a / b;
+  if constexpr (std::is_same_v<T, float>) return vdivq_f32(a, b);
 #endif
+  return a / b;
 }
 
 JLSKETCH_INLINE Vec<float> square_root(Vec<float> a) {

@@ -25,9 +25,7 @@ class ColumnMap : public Map {
   /// Roughly what one entry costs in add_columns.
   [[nodiscard]] virtual double cycles_per_column(Direction direction) const = 0;
 
-  /// The result of sparse input, as a sparse matrix. job.y is not used.
-  template <class T>
-  [[nodiscard]] CsrMatrix<T> apply_to_csr(const SparseJob& job) const;
+  [[nodiscard]] AnyCsr apply_to_csr(const SparseJob& job) const override;
 
  protected:
   /// Readies add_columns for a job. False if it should not serve this direction, for the columns

@@ -9,12 +9,6 @@
 namespace jlsketch {
 namespace {
 
-template <class T, class Visit>
-void for_each_chunk(std::span<Entry<T>> entries, const Visit& visit) {
-  for_each_aligned({0, entries.size()}, kEntryChunk,
-                   [&](Range chunk) { visit(entries.subspan(chunk.begin, chunk.size())); });
-}
-
 /// For rows that fill a good part of their width: sums into dense rows, and drops the zeros.
 template <class T>
 void append_summed(const ColumnMap& map, std::span<Entry<T>> entries, size_t vectors,
@@ -52,8 +46,8 @@ void append_listed(const SparseMap& map, std::span<Entry<T>> entries, size_t vec
   for (size_t vector = 0; vector < vectors; ++vector) {
     terms.clear();
     for_each_chunk(take_vector(entries, vector), [&](std::span<const Entry<T>> chunk) {
-      map.links_of(chunk, start, [&](Links links) {
-        for_each_link(links, [&](uint32_t entry, uint32_t row, uint32_t negative) {
+      map.nonzeros_of(chunk, start, [&](Nonzeros batch) {
+        for_each_nonzero(batch, [&](uint32_t entry, uint32_t row, uint32_t negative) {
           const T term = chunk[entry].value * static_cast<T>(map.scale);
           terms.emplace_back(row, term * std::array<T, 2>{1, -1}[negative]);
         });
@@ -82,39 +76,54 @@ CsrMatrix<T> join(std::vector<CsrMatrix<T>>& parts) {
   return whole;
 }
 
-}  // namespace
-
-template <class T>
-CsrMatrix<T> ColumnMap::apply_to_csr(const SparseJob& job) const {
+/// Calls append(entries, vectors, matrix) on tiles of `tile` vectors, and joins the results.
+template <class T, class Append>
+CsrMatrix<T> by_tiles(const SparseJob& job, size_t tile, unsigned threads, const Append& append) {
   const SparseView& x = job.x;
-  const unsigned threads = threads_for(Direction::forward, job);
-  prepare(Direction::forward, job);
-  const auto* sparse = dynamic_cast<const SparseMap*>(this);
-  const double per_vector = static_cast<double>(x.values.size) / static_cast<double>(x.count);
-  const bool listed =
-      sparse != nullptr && static_cast<double>(k) > 16 * (8 + per_vector * sparse->nonzeros);
-
-  const size_t tile = listed ? 256 : vectors_in<T>(128 << 10, k);
   const size_t band = band_length(x, tile, scans_to_sort(x, threads));
-  std::vector<CsrMatrix<T>> parts(ceil_div(x.count, band), {k});
+  std::vector<CsrMatrix<T>> parts(ceil_div(x.count, band), {job.y.width()});
   parallel_pieces(x.count, band, threads, [&](Range vectors) {
     CsrMatrix<T>& part = parts[vectors.begin / band];
     read_tiles<T>(x, vectors, tile, [&](Range members, std::span<Entry<T>> entries) {
-      listed ? append_listed(*sparse, entries, members.size(), job.start, part)
-             : append_summed(*this, entries, members.size(), job.start, part);
+      append(entries, members.size(), part);
     });
-    for (size_t row = 0; job.watch != nullptr && row < vectors.size(); ++row) {
+    for (size_t row = 0; job.check != nullptr && row < vectors.size(); ++row) {
       const auto count = static_cast<size_t>(part.indptr[row + 1] - part.indptr[row]);
       const T* values = part.values.data() + part.indptr[row];
       if (!kernels<T>().within(values, count, std::numeric_limits<T>::max())) {
-        job.watch->report(vectors.begin + row);
+        job.check->report(vectors.begin + row);
       }
     }
   });
   return join(parts);
 }
 
-template CsrMatrix<float> ColumnMap::apply_to_csr(const SparseJob&) const;
-template CsrMatrix<double> ColumnMap::apply_to_csr(const SparseJob&) const;
+}  // namespace
+
+AnyCsr ColumnMap::apply_to_csr(const SparseJob& job) const {
+  prepare(Direction::forward, job);
+  AnyCsr result;
+  with_result_type(job.y, [&]<class T>(T) {
+    result = by_tiles<T>(job, vectors_in<T>(128 << 10, k), threads_for(Direction::forward, job),
+                         [&](std::span<Entry<T>> entries, size_t vectors, CsrMatrix<T>& matrix) {
+                           append_summed(*this, entries, vectors, job.start, matrix);
+                         });
+  });
+  return result;
+}
+
+AnyCsr SparseMap::apply_to_csr(const SparseJob& job) const {
+  // Sorting a term costs about as much as clearing and scanning 16 places of a dense row.
+  const double entries = static_cast<double>(job.x.values.size) / static_cast<double>(job.x.count);
+  if (static_cast<double>(k) <= 16 * (8 + entries * nonzeros)) return ColumnMap::apply_to_csr(job);
+  AnyCsr result;
+  with_result_type(job.y, [&]<class T>(T) {
+    result = by_tiles<T>(job, 256, threads_for(Direction::forward, job),
+                         [&](std::span<Entry<T>> tile, size_t vectors, CsrMatrix<T>& matrix) {
+                           append_listed(*this, tile, vectors, job.start, matrix);
+                         });
+  });
+  return result;
+}
 
 }  // namespace jlsketch

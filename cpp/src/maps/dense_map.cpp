@@ -172,14 +172,14 @@ class DenseMap<Cell>::Weights {
     Columns columns;
     if (forward_) {
       set_columns(columns, inputs);
-      return kernel.generate(map_.law_, columns, strips_of(outputs), {cells, stride_});
+      return kernel.generate(map_.distribution_, columns, strips_of(outputs), {cells, stride_});
     }
     constexpr size_t kPiece = 64;
     const Range rows = strips_of(inputs);
     const Scratch<Cell> drawn(rows.size() * kPiece);
     for_each_aligned(outputs, kPiece, [&](Range piece) {
       set_columns(columns, piece);
-      kernel.generate(map_.law_, columns, rows, {drawn.data(), kPiece});
+      kernel.generate(map_.distribution_, columns, rows, {drawn.data(), kPiece});
       for (size_t at = 0; at < piece.size(); at += kCellWidth) {
         Cell* strip = cells + (piece.begin + at - outputs.begin) / kCellWidth * stride_;
         for (size_t row = 0; row < rows.size(); ++row) {
@@ -226,7 +226,7 @@ void DenseMap<Cell>::apply(Direction direction, const DenseJob& job) const {
     };
     size_t looked_up = 0;
     if constexpr (std::is_same_v<Cell, SignCell>) {
-      const bool zeros = law_.threshold > 0;
+      const bool zeros = distribution_.threshold > 0;
       looked_up = vectors_to_look_up<T>(whole, job.x.width(), zeros,
                                         2 * weights.bytes() <= Budget::kDefault);
       in_tasks({0, looked_up}, kPerCacheLine<T>, [&](Range vectors, Range outputs) {
@@ -296,13 +296,13 @@ void DenseMap<Cell>::add_typed_columns(Direction direction, std::span<Entry<T>> 
   Columns columns;
   for (size_t i = 0; i < entries.size(); ++i) {
     if (i == 0 || entries[i].feature != entries[i - 1].feature) {
-      append_column(columns, start + entries[i].feature);
+      set_column(columns, columns.count++, start + entries[i].feature);
     }
     cells[i] = &drawn[columns.count - 1];
   }
   for_each_aligned({0, k}, kOutputs, [&](Range outputs) {
     if (outputs.end % (512 * kOutputs) == 0) checkpoint();
-    kernel_set().cells.of<Cell>().generate(law_, columns, strips_of(outputs),
+    kernel_set().cells.of<Cell>().generate(distribution_, columns, strips_of(outputs),
                                            {drawn.data(), kStride});
     add(entries.data(), cells.data(), entries.size(), kStride, y.data + outputs.begin, y.stride,
         outputs.size());

@@ -10,10 +10,9 @@ namespace jlsketch {
 template <class Cell>
 class DenseMap final : public ColumnMap {
  public:
-  DenseMap(uint64_t n_features, uint64_t n_components, Law law, double scale)
-      : ColumnMap(n_features, n_components,
-                  {.skips_inputs = law.threshold > 0, .sparse = law.threshold > 0}),
-        law_(law),
+  DenseMap(uint64_t n_features, uint64_t n_components, Distribution distribution, double scale)
+      : ColumnMap(n_features, n_components, {.skips_inputs = distribution.threshold > 0}),
+        distribution_(distribution),
         scale_(scale) {}
 
   void apply(Direction direction, const DenseJob& job) const override;
@@ -23,6 +22,10 @@ class DenseMap final : public ColumnMap {
   void add_columns(Direction direction, std::span<Entry<double>> entries, uint64_t start,
                    const Tile<double>& y) const override;
 
+  [[nodiscard]] double nonzeros_per_column() const override {
+    const double density = distribution_.threshold > 0 ? distribution_.threshold * 0x1p-31 : 1;
+    return density * static_cast<double>(k);
+  }
   [[nodiscard]] size_t padding() const override { return kCellWidth; }
   [[nodiscard]] double cycles_per_column(Direction direction) const override;
 
@@ -36,7 +39,7 @@ class DenseMap final : public ColumnMap {
   void add_typed_columns(Direction direction, std::span<Entry<T>> entries, uint64_t start,
                          const Tile<T>& y) const;
 
-  Law law_;
+  Distribution distribution_;
   double scale_;
   mutable Budget budget_;
   mutable std::array<Table<Buffer>, 2> tables_;  // one a direction

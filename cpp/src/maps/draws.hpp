@@ -20,16 +20,13 @@ inline uint64_t multiply_high(uint64_t a, uint64_t b) {
 #endif
 }
 
-inline void append_column(Columns& columns, uint64_t column) {
-  columns.low[columns.count] = static_cast<uint32_t>(column);
-  columns.high[columns.count++] = static_cast<uint32_t>(column >> 32U);
+inline void set_column(Columns& columns, size_t place, uint64_t column) {
+  columns.low[place] = static_cast<uint32_t>(column);
+  columns.high[place] = static_cast<uint32_t>(column >> 32U);
 }
 
 inline void set_columns(Columns& columns, Range range) {
-  for (size_t i = 0; i < range.size(); ++i) {
-    columns.low[i] = static_cast<uint32_t>(range.begin + i);
-    columns.high[i] = static_cast<uint32_t>((range.begin + i) >> 32U);
-  }
+  for (size_t i = 0; i < range.size(); ++i) set_column(columns, i, range.begin + i);
   columns.count = range.size();
 }
 

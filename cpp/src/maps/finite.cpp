@@ -29,7 +29,7 @@ void for_each_value(const SparseView& x, size_t vector, const Visit& visit) {
 }  // namespace
 
 template <class T>
-void inspect_input(const DenseView& x, T limit, unsigned threads, Watch& watch) {
+void inspect_input(const DenseView& x, T limit, unsigned threads, FiniteCheck& check) {
   if (!is_float(x.dtype) || x.width() == 0) return;
   const size_t count = x.count();
   const Line line = is_columnar(x) ? Line::entry : Line::vector;
@@ -42,43 +42,48 @@ void inspect_input(const DenseView& x, T limit, unsigned threads, Watch& watch) 
   parallel_for(ceil_div(count, vectors) * across, threads_worth(cycles, threads), [&](size_t task) {
     const InputTile<T> tile(x, {Range{0, count}.piece(task / across, vectors),
                                 Range{0, x.width()}.piece(task % across, entries), line});
-    watch.inspect<T>(tile, 0, limit);
+    check.inspect<T>(tile, 0, limit);
   });
 }
 
 template <class T>
-void inspect_input(const SparseView& x, T limit, unsigned /*threads*/, Watch& watch) {
-  Watch values;  // the usual answer needs no indices
+void inspect_input(const SparseView& x, T limit, unsigned /*threads*/, FiniteCheck& check) {
+  FiniteCheck values;  // the usual answer needs no indices
   inspect_input(as_vector(x.values), limit, 1, values);
-  if (values.first() == Watch::kNone) return;
+  if (values.first() == FiniteCheck::kNone) return;
   for_each_aligned({0, x.count}, band_length(x, kPiece, 1), [&](Range band) {
     read_entries<T>(x, band, [&](std::span<Entry<T>> entries) {
       for (const Entry<T>& entry : entries) {
-        if (!(std::abs(entry.value) <= limit)) watch.report(band.begin + entry.vector);
+        if (!(std::abs(entry.value) <= limit)) check.report(band.begin + entry.vector);
       }
     });
   });
 }
 
 template <class Input>
-void refuse_if_reported(const Watch& watch, const Input& x, DType result, const Options& options) {
-  if (watch.first() == Watch::kNone) return;
-  const size_t number = options.first_vector + watch.first();
-  for_each_value(x, watch.first(), [&](uint64_t position, double value) {
+void refuse_if_reported(const FiniteCheck& check, const Input& x, DType result,
+                        const Options& options) {
+  if (check.first() == FiniteCheck::kNone) return;
+  const size_t number = options.first_vector + check.first();
+  for_each_value(x, check.first(), [&](uint64_t position, double value) {
     if (std::isfinite(value)) return;
-    refuse("vector ", number, " of the input contains ", std::isnan(value) ? "NaN" : "infinity",
-           ", at position ", position);
+    const bool nan = std::isnan(value);
+    throw NotFinite(text("vector ", number, " of the input contains ", nan ? "NaN" : "infinity",
+                         ", at position ", position),
+                    nan ? NotFinite::Cause::nan : NotFinite::Cause::infinity, number, position);
   });
-  refuse("the result of vector ", number, " overflows ",
-         result == DType::float32 ? "float32; scale the input down, or give it as float64"
-                                  : "float64; scale the input down");
+  const char* advice = result == DType::float32
+                           ? "float32; scale the input down, or give it as float64"
+                           : "float64; scale the input down";
+  throw NotFinite(text("the result of vector ", number, " overflows ", advice),
+                  NotFinite::Cause::overflow, number);
 }
 
-template void inspect_input(const DenseView&, float, unsigned, Watch&);
-template void inspect_input(const DenseView&, double, unsigned, Watch&);
-template void inspect_input(const SparseView&, float, unsigned, Watch&);
-template void inspect_input(const SparseView&, double, unsigned, Watch&);
-template void refuse_if_reported(const Watch&, const DenseView&, DType, const Options&);
-template void refuse_if_reported(const Watch&, const SparseView&, DType, const Options&);
+template void inspect_input(const DenseView&, float, unsigned, FiniteCheck&);
+template void inspect_input(const DenseView&, double, unsigned, FiniteCheck&);
+template void inspect_input(const SparseView&, float, unsigned, FiniteCheck&);
+template void inspect_input(const SparseView&, double, unsigned, FiniteCheck&);
+template void refuse_if_reported(const FiniteCheck&, const DenseView&, DType, const Options&);
+template void refuse_if_reported(const FiniteCheck&, const SparseView&, DType, const Options&);
 
 }  // namespace jlsketch

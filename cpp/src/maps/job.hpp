@@ -10,7 +10,7 @@
 namespace jlsketch {
 
 /// Finds the first vector with a value that is too large, from tiles seen in any order.
-class Watch {
+class FiniteCheck {
  public:
   static constexpr size_t kNone = std::numeric_limits<size_t>::max();
 
@@ -47,20 +47,20 @@ struct Job {
   OutputView y;
   uint64_t start = 0;  ///< The feature that x begins with.
   unsigned threads = 1;
-  Watch* watch = nullptr;
-  size_t first_vector = 0;  ///< What the watch calls x's first vector.
+  FiniteCheck* check = nullptr;
+  size_t first_vector = 0;  ///< What the check calls x's first vector.
   bool one_off = false;     ///< The call will not be repeated, so tables would not pay.
 
   /// Hands over a finished part of the result, checking it while it is still in cache.
   template <class T>
   void deliver(const Window<T>& tile) const {
-    if (watch != nullptr) watch->inspect(tile, first_vector);
+    if (check != nullptr) check->inspect(tile, first_vector);
     tile.write_to(y);
   }
 
   template <class T>
   void deliver(const Tile<T>& tile) const {
-    if (watch != nullptr) watch->inspect(tile, first_vector);
+    if (check != nullptr) check->inspect(tile, first_vector);
     store(tile, y);
   }
 };

@@ -21,10 +21,14 @@ void Map::apply_sparse(Direction direction, const SparseJob& job) const {
         }
         apply(direction,
               {rows(dense.data(), part.size(), x.width), slice(job.y, part, {0, job.y.width()}),
-               job.start, one_tile ? job.threads : 1, job.watch, job.first_vector + part.begin});
+               job.start, one_tile ? job.threads : 1, job.check, job.first_vector + part.begin});
       });
     });
   });
+}
+
+AnyCsr Map::apply_to_csr(const SparseJob& /*job*/) const {
+  throw std::logic_error("a sparse family must implement apply_to_csr");
 }
 
 }  // namespace jlsketch

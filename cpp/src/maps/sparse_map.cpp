@@ -66,20 +66,20 @@ template <class T>
 void scatter(const SparseMap& map, std::span<const Entry<T>> entries, uint64_t start,
              const Tile<T>& y) {
   const auto scale = static_cast<T>(map.scale);
-  map.links_of(entries, start, [&](const Links links) {
+  map.nonzeros_of(entries, start, [&](const Nonzeros batch) {
     const auto add_all = [&, first = y.data, stride = y.stride](size_t depth) {
-      for (size_t c = 0; c < links.count; ++c) {
-        const Entry<T>& entry = entries[links.columns[c]];
+      for (size_t c = 0; c < batch.count; ++c) {
+        const Entry<T>& entry = entries[batch.columns[c]];
         T* result = first + entry.vector * stride;
         const std::array terms{entry.value * scale, entry.value * -scale};
         for (size_t t = 0; t < depth; ++t) {
-          const uint32_t target = links.targets[t * links.count + c];
+          const uint32_t target = batch.targets[t * batch.count + c];
           result[target / 2] += terms[target % 2];
         }
       }
     };
     // The usual depths get unrolled loops.
-    links.depth == 8 ? add_all(8) : links.depth == 1 ? add_all(1) : add_all(links.depth);
+    batch.depth == 8 ? add_all(8) : batch.depth == 1 ? add_all(1) : add_all(batch.depth);
   });
 }
 
@@ -103,8 +103,8 @@ const SparseMap::Bundles* SparseMap::bundles(Direction direction, bool build) co
       checkpoint();
       terms.clear();
       set_columns(columns, features);
-      links(columns, [&](Links batch) {
-        for_each_link(batch, [&](uint32_t column, uint32_t row, uint32_t negative) {
+      draw_nonzeros(columns, [&](Nonzeros batch) {
+        for_each_nonzero(batch, [&](uint32_t column, uint32_t row, uint32_t negative) {
           terms.emplace_back(forward ? row : column, 2 * (forward ? column : row) + negative);
         });
       });
@@ -129,7 +129,7 @@ void SparseMap::route(Direction direction, Range features, const Bundles* kept,
   }
   Columns columns;
   set_columns(columns, features);
-  links(columns, [&](Links batch) {
+  draw_nonzeros(columns, [&](Nonzeros batch) {
     kernels<T>().scatter(routing, batch, direction == Direction::adjoint);
   });
 }

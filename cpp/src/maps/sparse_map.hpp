@@ -4,38 +4,39 @@
 #include <vector>
 
 #include "maps/column_map.hpp"
+#include "maps/draws.hpp"
 #include "maps/tables.hpp"
 
 namespace jlsketch {
 
-/// Calls visit(column, row, is it negative) on each link.
+/// Calls visit(column, row, is it negative) on each non-zero.
 template <class Visit>
-void for_each_link(const Links& links, const Visit& visit) {
-  for (size_t c = 0; c < links.count; ++c) {
-    for (size_t t = 0; t < links.depth; ++t) {
-      const uint32_t target = links.targets[t * links.count + c];
-      visit(links.columns[c], target / 2, target % 2);
+void for_each_nonzero(const Nonzeros& batch, const Visit& visit) {
+  for (size_t c = 0; c < batch.count; ++c) {
+    for (size_t t = 0; t < batch.depth; ++t) {
+      const uint32_t target = batch.targets[t * batch.count + c];
+      visit(batch.columns[c], target / 2, target % 2);
     }
   }
 }
 
 class SparseMap : public ColumnMap {
  public:
-  SparseMap(uint64_t n_features, uint64_t n_components, double nonzeros_per_column,
-            double entry_size, bool may_have_empty_columns)
-      : ColumnMap(n_features, n_components,
-                  {.skips_inputs = may_have_empty_columns, .sparse = true}),
-        nonzeros(nonzeros_per_column),
+  SparseMap(uint64_t n_features, uint64_t n_components, double mean_nonzeros, double entry_size,
+            bool may_have_empty_columns)
+      : ColumnMap(n_features, n_components, {.skips_inputs = may_have_empty_columns}),
+        nonzeros(mean_nonzeros),
         scale(entry_size) {}
 
   /// Hands over the non-zeros of up to 256 columns, a batch at a time. Those of any one row come
   /// in the order of the columns, and those of any one column in the order of the rows: this
   /// fixes the order of every sum.
-  virtual void links(const Columns& columns, Callback<Links> sink) const = 0;
+  virtual void draw_nonzeros(const Columns& columns, Callback<Nonzeros> sink) const = 0;
 
-  /// The links of the entries' columns, which they number by entry.
+  /// The non-zeros of the entries' columns, which they number by entry.
   template <class T>
-  void links_of(std::span<const Entry<T>> entries, uint64_t start, Callback<Links> sink) const;
+  void nonzeros_of(std::span<const Entry<T>> entries, uint64_t start,
+                   Callback<Nonzeros> sink) const;
 
   void apply(Direction direction, const DenseJob& job) const override;
 
@@ -44,6 +45,9 @@ class SparseMap : public ColumnMap {
   void add_columns(Direction direction, std::span<Entry<double>> entries, uint64_t start,
                    const Tile<double>& y) const override;
 
+  [[nodiscard]] AnyCsr apply_to_csr(const SparseJob& job) const override;
+
+  [[nodiscard]] double nonzeros_per_column() const override { return nonzeros; }
   [[nodiscard]] size_t padding() const override { return 1; }
   [[nodiscard]] double cycles_per_column(Direction /*direction*/) const override {
     return 8 + 2 * nonzeros;
@@ -53,8 +57,8 @@ class SparseMap : public ColumnMap {
   const double scale;
 
  protected:
-  /// Links are handed over about this many at a time, which fits the L1 cache.
-  static constexpr size_t kLinkBatch = 2048;
+  /// Non-zeros are handed over about this many at a time, which fits the L1 cache.
+  static constexpr size_t kNonzeroBatch = 2048;
 
  private:
   /// The whole matrix in the form that Kernels::gather takes.
@@ -78,16 +82,12 @@ class SparseMap : public ColumnMap {
 };
 
 template <class T>
-void SparseMap::links_of(std::span<const Entry<T>> entries, uint64_t start,
-                         Callback<Links> sink) const {
+void SparseMap::nonzeros_of(std::span<const Entry<T>> entries, uint64_t start,
+                            Callback<Nonzeros> sink) const {
   Columns columns;
   columns.count = entries.size();
-  for (size_t i = 0; i < entries.size(); ++i) {
-    const uint64_t column = start + entries[i].feature;
-    columns.low[i] = static_cast<uint32_t>(column);
-    columns.high[i] = static_cast<uint32_t>(column >> 32U);
-  }
-  links(columns, sink);
+  for (size_t i = 0; i < entries.size(); ++i) set_column(columns, i, start + entries[i].feature);
+  draw_nonzeros(columns, sink);
 }
 
 }  // namespace jlsketch

@@ -7,6 +7,7 @@
 #include <limits>
 #include <string_view>
 #include <thread>
+#include <vector>
 
 #include "common.hpp"
 #include "jlsketch/runtime.hpp"
@@ -51,6 +52,13 @@ size_t quota_in(const std::string& folder) {
   return ceil_div(count_in(quota), count_in(period));
 }
 
+/// The folders that may hold a hierarchy. In cgroup v1, the kernel may list its controllers in
+/// another order than the mount's name has.
+std::vector<std::string> mounts_of(const std::string& controllers) {
+  if (controllers.empty()) return {""};
+  return {controllers, "cpu,cpuacct", "cpuacct,cpu", "cpu"};
+}
+
 std::string_view environment(const char* name) {
   const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): read once
   return value == nullptr ? "" : value;
@@ -81,7 +89,9 @@ unsigned usable_cpus(const std::string& root) {
     // Any ancestor may set the limit, and a container sees its own group as the mount's root.
     for (path += '/'; path.find('/') != std::string::npos;) {
       path.erase(path.rfind('/'));
-      cpus = std::min(cpus, quota_in(text(root, "/sys/fs/cgroup/", controllers, path)));
+      for (const std::string& mount : mounts_of(controllers)) {
+        cpus = std::min(cpus, quota_in(text(root, "/sys/fs/cgroup/", mount, path)));
+      }
     }
   }
   return static_cast<unsigned>(cpus);

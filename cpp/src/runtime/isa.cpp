@@ -1,5 +1,6 @@
 #include "runtime/isa.hpp"
 
+#include <array>
 #include <cstdlib>
 #include <string>
 #include <string_view>
@@ -8,6 +9,12 @@
 
 #include "common.hpp"
 #include "jlsketch/runtime.hpp"
+
+#ifdef _MSC_VER
+#include <intrin.h>
+#elif !XSIMD_WITH_NEON64
+#include <cpuid.h>
+#endif
 
 namespace jlsketch {
 
@@ -27,6 +34,29 @@ extern const KernelSet kKernels;
 
 namespace {
 
+#if !XSIMD_WITH_NEON64
+/// Where CPUID reports an extension that xsimd does not look for.
+struct CpuidBit {
+  unsigned leaf;
+  unsigned word;  // EAX, EBX, ECX or EDX
+  unsigned bit;
+};
+constexpr CpuidBit kPopcnt{1, 2, 23};
+constexpr CpuidBit kF16c{1, 2, 29};
+constexpr CpuidBit kBmi2{7, 1, 8};
+constexpr CpuidBit kAvx512Vl{7, 1, 31};
+
+bool has(CpuidBit extension) {
+  std::array<unsigned, 4> words{};
+#ifdef _MSC_VER
+  __cpuidex(reinterpret_cast<int*>(words.data()), static_cast<int>(extension.leaf), 0);
+#else
+  __get_cpuid_count(extension.leaf, 0, words.data(), &words[1], &words[2], &words[3]);
+#endif
+  return (words[extension.word] >> extension.bit & 1U) != 0;
+}
+#endif
+
 /// Slowest first.
 std::vector<const KernelSet*> available() {
 #if XSIMD_WITH_NEON64
@@ -34,8 +64,12 @@ std::vector<const KernelSet*> available() {
 #else
   std::vector sets{&sse2::kKernels};
   const auto cpu = xsimd::available_architectures();
-  if (cpu.fma3_avx2 != 0) sets.push_back(&avx2::kKernels);
-  if (cpu.avx512bw != 0 && cpu.avx512dq != 0) sets.push_back(&avx512::kKernels);
+  // Every extension that cmake/kernels.cmake turns on: a virtual machine may hide any of them.
+  if (cpu.fma3_avx2 == 0 || !has(kF16c) || !has(kPopcnt)) return sets;
+  sets.push_back(&avx2::kKernels);
+  if (cpu.avx512cd != 0 && cpu.avx512dq != 0 && cpu.avx512bw != 0 && has(kAvx512Vl) && has(kBmi2)) {
+    sets.push_back(&avx512::kKernels);
+  }
   return sets;
 #endif
 }

@@ -15,6 +15,14 @@ int main() try {
   p.transform(x, y, {.threads = jlsketch::default_threads()});
   const auto same = Projection::from_spec(p.spec());  // Python's p.spec works too
 
+  const std::array parameters{jlsketch::Parameter{"rounds", 3U}};
+  const auto chosen = Projection::make("srht", 4096, 512, /*seed=*/7, parameters);
+
+  const std::vector<float> scale(4096, 0.5F);
+  const auto batch = jlsketch::rows(x.data(), 100, 4096);
+  jlsketch::preprocess(batch, batch, {.scale = scale, .normalize = true});
+  if (x[0] != 1.0F / 64 || chosen != Projection::srht(4096, 512, 7, {.rounds = 3})) return 1;
+
   // The 100 columns of a row-major 4096 x 100 matrix.
   p.transform(jlsketch::columns(x.data(), 4096, 100), jlsketch::columns(y.data(), 512, 100));
 

@@ -3,11 +3,8 @@
 import sys
 from collections.abc import Sequence
 
-from .._extras import require
-
-MISSED_TARGET = 1
-MISTAKE = 2
-INTERRUPTED = 130
+from .._support.extras import require
+from .statuses import MISTAKE
 
 
 def main(args: Sequence[str] | None = None) -> int:

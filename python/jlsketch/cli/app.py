@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import click
 
-from .. import __version__
-from . import INTERRUPTED
+from .._support.runtime import info as installation
 from .commands import audit, info, monitor, plan, project, tune
+from .statuses import INTERRUPTED
 
 
 @click.group(
@@ -16,7 +16,7 @@ from .commands import audit, info, monitor, plan, project, tune
     invoke_without_command=True,
     subcommand_metavar="COMMAND [ARGS]...",
 )
-@click.version_option(__version__, message="jlsketch %(version)s")
+@click.version_option(installation()["version"], message="jlsketch %(version)s")
 @click.pass_context
 def app(context: click.Context) -> None:
     """Johnson-Lindenstrauss random projections of vectors in files.

@@ -6,9 +6,7 @@ from typing import Any
 
 import click
 
-from .._extras import require
-
-NAMES_SHOWN = 5
+from .._support.extras import require
 
 
 def show(as_json: bool, content: Mapping[str, Any], *paragraphs: str) -> None:
@@ -42,19 +40,14 @@ def _cell(value: Any) -> str:
     return text if text.isprintable() else repr(text)  # a label must not steer the terminal
 
 
-def note(text: str) -> None:
+def note(*texts: str) -> None:
     """Say something along with the result. It waits for that, so that an error is one line."""
-    _notes().append(text)
+    _notes().extend(texts)
 
 
 def _notes() -> list[str]:
     notes: list[str] = click.get_current_context().meta.setdefault(__name__, [])
     return notes
-
-
-def listed(names: Sequence[str]) -> str:
-    more = len(names) - NAMES_SHOWN
-    return ", ".join(map(repr, names[:NAMES_SHOWN])) + f" and {more:,} more" * (more > 0)
 
 
 def progress_bar(rows: int) -> Any:

@@ -9,10 +9,10 @@ from typing import Any, TypeAlias
 
 import click
 
-from .._extras import require
+from .._support.extras import require
+from ..io.readers import FORMATS, Reading
 from ..maps import FAMILIES
 from .choice import MapChoice
-from .readers import FORMATS, Reading
 
 Command: TypeAlias = Callable[..., Any]
 Decorator: TypeAlias = Callable[[Command], Command]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from .._files import drafts_of
+from .._support.files import drafts_of, require_regular
 
 
 def staged(
@@ -29,7 +29,6 @@ def _check(path: Path, sources: list[Path], force: bool) -> None:
         return
     if any(path.samefile(source) for source in sources):
         raise ValueError(f"{path} is an input, so it cannot be an output")
-    if not path.is_file():
-        raise ValueError(f"{path} is not a regular file")
+    require_regular(path)
     if not force:
         raise ValueError(f"{path} exists: --force replaces it")

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.special import bdtr, rel_entr
 
-from .._rows import Array
+from ..data import Array
 
 
 def lower_bound(mean: float, count: int, alpha: float) -> float:

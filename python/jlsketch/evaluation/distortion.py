@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._checks import number
-from .._files import FilePath
-from .._results import Result
-from .._rows import Array, Rows, as_matrix
-from ..artifacts import Artifact, Baseline
+from .._support.checks import number
+from .._support.files import FilePath
+from .._support.results import Result
+from ..data import Array, Rows, as_rows
+from ..data.labels import Slices, as_slices
 from ..maps import Projection
-from ..search.scan import exact_neighbours
-from . import plots, report
+from ..pipeline import Artifact, Baseline
+from ..search.exact import exact_neighbours
+from . import pages, plots
 from .pairs import Pairs, spikiness
-from .slices import Slices, as_slices
 from .tally import Group, Pair, Tally
 
 if TYPE_CHECKING:
@@ -100,11 +100,17 @@ class Audit(Result):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the histogram of ratios with Matplotlib."""
-        return plots.histogram(self, ax or plots.new_axes())
+        return self.draw_within(max(1.05 * self.max_distortion, 1e-3), ax or plots.new_axes())
+
+    def draw_within(self, reach: float, ax: "Axes") -> "Axes":
+        """The ratios within `reach` of 1. Any beyond it are counted in the outermost bins."""
+        edges = np.linspace(max(0, 1 - reach), 1 + reach, 121)
+        counts, _ = self.histogram([-np.inf, *edges[1:-1], np.inf])
+        return plots.histogram(ax, edges, counts, (self.min_ratio, self.max_ratio))
 
     def to_html(self, path: FilePath) -> None:
         """Write the audit as one self-contained page."""
-        report.write_audit(self, path)
+        pages.write("audit.html", path, audit=self, histogram=pages.chart(self.plot))
 
     def __repr__(self) -> str:
         return (
@@ -128,10 +134,10 @@ def audit(
         artifact = p_or_Y if isinstance(p_or_Y, Artifact) else Artifact(p_or_Y)
         rows, after = artifact.rows(X), artifact.map
     else:
-        rows, after = Rows(as_matrix(X, "X")), Rows(as_matrix(p_or_Y, "Y"), name="Y")
+        rows, after = as_rows(X), as_rows(p_or_Y, "Y")
         if len(after) != len(rows):
             raise ValueError(f"X has {len(rows)} rows, but Y has {len(after)}")
-        after.require_finite()
+        after.require_measurable()
     return audit_rows(rows, after, as_slices(slices, len(rows), "rows"), max_pairs, seed)
 
 
@@ -145,7 +151,7 @@ def audit_rows(
     n, max_pairs = len(rows), int(number("max_pairs", max_pairs))
     if n < 2:
         raise ValueError(f"an audit needs at least 2 rows, and {rows.name} has {n}")
-    rows.require_finite()
+    rows.require_measurable()
     exhaustive = math.comb(n, 2) <= max_pairs
     size = n if exhaustive else _sample_size(n, max_pairs)
     sample = np.random.default_rng(seed).choice(n, size, replace=False)

@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from .._results import Result
-from ..artifacts import Baseline
+from .._support.results import Result
 from ..maps import Projection
+from ..pipeline import Baseline
 
 HEADROOM = 1.25
 SAMPLING_NOISE = 3.0  # further headroom, over the square root of each side's number of rows
@@ -48,7 +48,7 @@ def check(p: Projection, baseline: Baseline, new: Baseline) -> list[Check]:
         "spikiness": room * baseline.spikiness,
     }
     # With one non-zero a column, a single collision collapses a pair now and then by chance.
-    if p.family != "countsketch" and p.params.get("nonzeros") != 1:
+    if p.nonzeros_per_column > 1:
         limits["min_ratio"] = COLLAPSE * min(baseline.min_ratio, 1)
     return [
         Check(TITLES[name], getattr(new, name), limit, at_least=name == "min_ratio")

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import number
-from .._results import Result
-from .._rows import Rows, squared_norms
-from ..artifacts import Artifact, SearchSettings
+from .._support.checks import number
+from .._support.results import Result
+from ..data import Rows
+from ..data.rows import squared_norms
 from ..maps import Projection
+from ..pipeline import Artifact, SearchSettings
 from . import neighbours
 from .confidence import upper_bound
 from .distortion import Audit, audit_rows
@@ -83,7 +84,7 @@ def monitor(
 def _smallest_length_ratio(rows: Rows, p: Projection) -> float:
     """Finds even one vector that the map sends to zero, whose pairs can look nearly normal."""
     smallest = np.inf
-    for span in rows.spans(most=2**21 // p.n_components):
+    for span in rows.spans(result_width=p.n_components):
         block = rows.take(span)
         before, after = squared_norms(block), squared_norms(p.transform(block))
         smallest = (after[before > 0] / before[before > 0]).min(initial=smallest)

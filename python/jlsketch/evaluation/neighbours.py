@@ -7,18 +7,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._checks import number
-from .._results import Result
-from .._rows import Array, Rows
-from ..artifacts import Artifact, SearchSettings, as_artifact
+from .._support.checks import number
+from .._support.results import Result
+from ..data import Array, Rows
 from ..maps import Projection
-from ..search.index import Searcher, for_metric, resolve, scan_of, searcher, stored_type
+from ..pipeline import Artifact, SearchSettings, as_artifact, project_as
+from ..search.index import Searcher, float_store, resolve, stored_type
+from ..search.metrics import metric_named
 from . import plots
 from .confidence import lower_bound
-from .truth import Truth
+from .truth import GroundTruth
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+SLICES_DRAWN = 30
 
 # Each band of margins, by its upper edge.
 MARGINS = {
@@ -60,7 +63,12 @@ class Recall(Score):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw recall by slice, or by margin if there are no slices, with Matplotlib."""
-        return plots.recall(self, ax or plots.new_axes())
+        weakest = sorted(self.by_slice.items(), key=lambda item: item[1].lower_bound)[:SLICES_DRAWN]
+        groups = [("all queries", self), *(weakest or self.by_margin.items())]
+        figures = [(label, vars(score)) for label, score in groups]
+        return plots.recall(
+            ax or plots.new_axes(), figures, self.top, "slice" if weakest else "margin"
+        )
 
     def __repr__(self) -> str:
         text = (
@@ -96,19 +104,21 @@ def recall(
     alpha = 1 - number("confidence", confidence, below=1)
     artifact = as_artifact(p, X)
     settings = resolve(artifact, metric, top, candidates)
-    truth = Truth(for_metric(artifact, settings.metric), X, queries, settings, slices, seed)
+    truth = GroundTruth(artifact.preprocessing, artifact.rows(X), queries, settings, slices, seed)
     search = search_through(artifact.map, truth.corpus, settings, stored_type(artifact))
-    return mark(truth, search, settings, alpha)
+    return measure_recall(truth, search, settings, alpha)
 
 
 def search_through(
     p: Projection, corpus: Rows, settings: SearchSettings, dtype: str | None
 ) -> Searcher:
-    cosine = settings.metric == "cosine"
-    return searcher(corpus, p, scan_of(corpus.project(p, dtype), cosine=cosine), cosine=cosine)
+    metric = metric_named(settings.metric)
+    return Searcher(corpus, float_store(project_as(corpus, p, dtype), p, metric), metric)
 
 
-def mark(truth: Truth, search: Searcher, settings: SearchSettings, alpha: float) -> Recall:
+def measure_recall(
+    truth: GroundTruth, search: Searcher, settings: SearchSettings, alpha: float
+) -> Recall:
     # Exact reranking keeps every true neighbour on the shortlist, so it need not be run.
     shortlist = search.shortlist(truth.queries, settings.candidates + 1)
     after = truth.recalls(shortlist, settings.candidates)

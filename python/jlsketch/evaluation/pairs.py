@@ -5,16 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._rows import Array, Matrix, Rows, spans, squared_norms
+from .._support.progress import progress
+from ..data import Array, Matrix, Rows, blocks
+from ..data.blocks import rows_in_block, spans
+from ..data.rows import squared_norms
 from ..maps import Projection
-from ..search.distances import SAME_DIRECTION, Anchors, centre_of
-from ..search.progress import progress
+from ..search.distances import SAME_DIRECTION, DistanceTable, centre_of
 
 # Row numbers i and j, and the pairs' ratios of squared distances. The three broadcast together.
 Ratios = tuple[Array, Array, Array]
 
 # Below this share of their squared lengths, two rows' projections round away their difference.
 CLOSE_SHARE = 1e-14
+# A tile of this many pairs stays in the shared cache while it is divided and tallied.
+TILE_HEIGHT, TILE_WIDTH = 2048, 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +32,7 @@ class Pairs:
         """The ratios of these pairs, from their differences."""
         ratios = np.empty(len(i))
         width = self.after.width if isinstance(self.after, Rows) else self.after.n_components
-        for span in spans(0, len(i), 2**20 // max(self.rows.row_size, width)):
+        for span in spans(0, len(i), rows_in_block(max(self.rows.row_size, width))):
             gaps = differences(self.rows, i[span], j[span])
             if isinstance(self.after, Rows):
                 after = squared_norms(differences(self.after, i[span], j[span]))
@@ -44,15 +48,17 @@ class Pairs:
         rows = self.rows.select(points)
         centre = centre_of(rows.take(np.linspace(0, len(rows) - 1, 15, dtype=np.intp), np.float64))
         projected, lengths = self._projected(points, centre)
-        widest = max(rows, projected, key=lambda side: side.row_size)
-        for tall in progress(widest.spans(2**22, most=2048), "pairs"):
-            anchors = [Anchors(side.take(tall, np.float64)) for side in (rows, projected)]
-            for wide in widest.spans(2**21, most=256, start=tall.start):
+        row_size = max(rows.row_size, projected.row_size)
+        height = min(TILE_HEIGHT, rows_in_block(row_size, blocks.LARGE // 2))
+        width = min(TILE_WIDTH, rows_in_block(row_size))
+        for tall in progress(spans(0, len(rows), height), "pairs"):
+            tables = [DistanceTable(side.take(tall, np.float64)) for side in (rows, projected)]
+            for wide in spans(tall.start, len(rows), width):
                 first = np.arange(tall.start, min(tall.stop, wide.stop))[:, None]
                 second = np.arange(wide.start, wide.stop)
                 wanted = first < second if wide.start < tall.stop else None
-                before = anchors[0].distances(rows.take(wide, np.float64), wanted)
-                after = anchors[1].distances(projected.take(wide, np.float64), wanted)
+                before = tables[0].distances(rows.take(wide, np.float64), wanted)
+                after = tables[1].distances(projected.take(wide, np.float64), wanted)
                 i, j, close = points[first], points[second], CLOSE_SHARE * lengths[first]
                 if wanted is not None:
                     i, j, close = (np.broadcast_to(a, wanted.shape)[wanted] for a in (i, j, close))
@@ -65,7 +71,7 @@ class Pairs:
         if isinstance(self.after, Rows):
             return self.after.select(points), lengths
         projected = np.empty((len(points), self.after.n_components))
-        for span in rows.spans(most=2**21 // self.after.n_components):
+        for span in rows.spans(result_width=self.after.n_components):
             block = rows.take(span, np.float64)
             block = block if centre is None else block - centre
             projected[span] = self.after.transform(block)
@@ -88,7 +94,7 @@ def differences(rows: Rows, i: Array, j: Array) -> Matrix:
 def spikiness(rows: Rows, i: Array, j: Array) -> float:
     """The mean share of these pairs' squared distances that lies in their largest coordinate."""
     shares = []
-    for span in spans(0, len(i), 2**20 // rows.row_size):
+    for span in spans(0, len(i), rows_in_block(rows.row_size)):
         gaps = differences(rows, i[span], j[span])
         peaks, norms = abs(gaps).max(axis=1), squared_norms(gaps)
         peaks = peaks.toarray() if rows.sparse else peaks

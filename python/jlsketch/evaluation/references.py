@@ -3,22 +3,26 @@
 import numpy as np
 import scipy.linalg
 
-from .._rows import Array, Matrix, Rows
-from ..search.distances import Anchors, narrowed, stored_like
-from ..search.index import Searcher, scan_of
-from ..search.scan import Scan
+from ..data import Array, Matrix, Rows
+from ..data.sparse import narrowed
+from ..search.distances import DistanceTable
+from ..search.index import Searcher
+from ..search.metrics import EUCLIDEAN, Metric
+from ..search.stores.floats import FloatStore
 
 PCA_ROWS = 2048
+# What the references may hold in memory: 256 MB of sample, 512 MB of axes, 1 GB of float32 rows.
+SAMPLE_VALUES = 2**25
 AXES_VALUES = 2**26
 COPIED_VALUES = 2**28
 
 
-def exact_search(rows: Rows, *, cosine: bool) -> Searcher:
+def exact_search(rows: Rows, metric: Metric) -> Searcher:
     """Brute force in its best form: on ready floats in memory, unless those would be too many."""
     if rows.matrix.size <= COPIED_VALUES:
         rows = Rows(rows.take())
-    scan = Scan(rows, cosine=cosine)
-    return Searcher(rows, lambda queries: stored_like(rows, queries.take()), scan, cosine)
+    store = FloatStore(rows, lambda queries: rows.like(queries.take()), metric)
+    return Searcher(rows, store, metric)
 
 
 class PCA:
@@ -29,7 +33,7 @@ class PCA:
     """
 
     def __init__(self, corpus: Rows, most: int, seed: int) -> None:
-        size = min(PCA_ROWS, max(256, 2**25 // corpus.row_size))
+        size = min(PCA_ROWS, max(256, SAMPLE_VALUES // corpus.row_size))
         chosen = np.random.default_rng(seed).permutation(len(corpus))[:size]
         sample = corpus.take(np.sort(chosen), np.float64)
         self._corpus, self._columns = corpus, None
@@ -37,7 +41,7 @@ class PCA:
             columns, counts = np.unique(sample.indices, return_counts=True)
             self._columns = np.sort(columns[np.argsort(-counts)[: AXES_VALUES // most]])
         sample, n = self._narrowed(sample), sample.shape[0]
-        gram = -Anchors(sample).distances(sample, ~np.eye(n, dtype=bool)) / 2
+        gram = -DistanceTable(sample).distances(sample, ~np.eye(n, dtype=bool)) / 2
         np.fill_diagonal(gram, 0)
         gram -= gram.mean(axis=0)
         gram -= gram.mean(axis=1, keepdims=True)
@@ -46,19 +50,19 @@ class PCA:
         axes = sample.T @ (mixes[:, real] / np.sqrt(variances[real]))
         self._axes = axes[:, ::-1].astype(corpus.dtype)
 
-    def search(self, k: int, dtype: str, *, cosine: bool) -> Searcher:
+    def search(self, k: int, dtype: str, metric: Metric) -> Searcher:
         axes = np.zeros((len(self._axes), k), self._axes.dtype)  # zero past the sample's rank
         axes[:, : self._axes.shape[1]] = self._axes[:, :k]
 
         def reduce(rows: Rows) -> Array:
-            blocks = (stored_like(self._corpus, rows.take(span)) for span in rows.spans())
+            blocks = (self._corpus.like(rows.take(span)) for span in rows.spans())
             return np.concatenate([self._narrowed(block) @ axes for block in blocks])
 
         reduced = reduce(self._corpus)
         limit = np.finfo(dtype).max
         # PCA shortens vectors unevenly, so its output is not normalised again for cosine.
-        scan = scan_of(reduced.clip(-limit, limit).astype(dtype), cosine=False)
-        return Searcher(self._corpus, reduce, scan, cosine)
+        store = FloatStore(Rows(reduced.clip(-limit, limit).astype(dtype)), reduce, EUCLIDEAN)
+        return Searcher(self._corpus, store, metric)
 
     def _narrowed(self, block: Matrix) -> Matrix:
         return block if self._columns is None else narrowed(block, self._columns)

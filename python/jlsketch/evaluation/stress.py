@@ -7,10 +7,11 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
 
-from .._results import Result
-from .._rows import Matrix, Rows, as_matrix, one_hots
-from ..artifacts import Baseline
+from .._support.results import Result
+from ..data import Matrix, as_rows
+from ..data.sparse import one_hots
 from ..maps import Projection
+from ..pipeline import Baseline
 from .distortion import audit_rows
 from .limits import check
 
@@ -29,7 +30,7 @@ class Stress(Result):
 
 def stress(p: Projection, baseline: Baseline, seed: int) -> Iterator[Stress]:
     for name, vectors in _hard_vectors(p, np.random.default_rng(seed)):
-        audit = audit_rows(Rows(as_matrix(vectors, name)), p)
+        audit = audit_rows(as_rows(vectors, name), p)
         alarms = tuple(each.name for each in check(p, baseline, audit.baseline) if not each.ok)
         yield Stress(name, audit.max_distortion, audit.rms_distortion, alarms)
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._results import Result
-from .._rows import Array
-from .slices import Slices
+from .._support.results import Result
+from ..data import Array
+from ..data.labels import Slices
 
 WORST_PAIRS = 10
 KEPT_EXACTLY = 2**21

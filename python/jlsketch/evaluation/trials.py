@@ -6,16 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._results import Result
-from .._rows import Array, Rows
-from ..artifacts import SearchSettings
+from .._support.progress import progress
+from .._support.results import Result
+from ..data import Array, Rows
 from ..maps import Projection
+from ..pipeline import SearchSettings
 from ..search.index import Searcher
-from ..search.progress import progress
 from .confidence import quantile_upper_bound, samples_needed
 from .distortion import Audit
-from .neighbours import Recall, Score, mark
-from .truth import Truth
+from .neighbours import Recall, Score, measure_recall
+from .truth import GroundTruth
 
 TIMED_BATCH = 256
 TIMED_SINGLY = 500
@@ -96,10 +96,10 @@ class Trial(Result):
 
 
 @dataclass(frozen=True, eq=False)
-class Bench:
+class Testbed:
     """What all trials share. `alpha` is the chance of error allowed to each list of them."""
 
-    truth: Truth
+    truth: GroundTruth
     settings: SearchSettings
     alpha: float
 
@@ -108,15 +108,13 @@ class Bench:
 
     @property
     def bytes(self) -> int:
-        X = self.truth.rows.matrix
-        parts = [X.data, X.indices, X.indptr] if self.truth.rows.sparse else [X]
-        return sum(part.nbytes for part in parts)
+        return self.truth.rows.nbytes
 
     def run(self, family: str, k: int, build: Callable[[], Searcher]) -> Trial:
         start = time.perf_counter()
         search = build()
         build_seconds = time.perf_counter() - start
-        found = mark(self.truth, search, self.settings, self.alpha)
+        found = measure_recall(self.truth, search, self.settings, self.alpha)
         times = self.times(search, self.settings.candidates)
         return Trial(family, k, found, self.storage(k), build_seconds, *times)
 

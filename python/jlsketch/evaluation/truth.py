@@ -1,4 +1,4 @@
-"""Queries with their exact neighbours, against which any number of shortlists are marked."""
+"""Queries with their exact neighbours, against which any number of shortlists are scored."""
 
 import dataclasses
 import numbers
@@ -6,46 +6,49 @@ from typing import Any
 
 import numpy as np
 
-from .._checks import integer
-from .._rows import Array
-from ..artifacts import Artifact, SearchSettings
-from ..search.distances import SAME_DIRECTION, listed_distances, stored_like
-from ..search.scan import exact_neighbours, query_blocks
-from .slices import as_slices
+from .._support.checks import integer
+from ..data import Array, Rows
+from ..data.labels import as_slices
+from ..pipeline import Preprocessing, SearchSettings
+from ..search.distances import SAME_DIRECTION, listed_distances
+from ..search.exact import exact_neighbours, query_blocks
+from ..search.metrics import metric_named
 
 TIE = 1e-7  # squared distances this close, relatively, are equal for all that rounding can tell
 
 
-class Truth:
+class GroundTruth:
     """`queries` is a set of vectors, or a number of rows to hold out of X."""
 
     def __init__(
         self,
-        artifact: Artifact,
-        X: Any,
+        steps: Preprocessing,
+        rows: Rows,
         queries: Any,
         settings: SearchSettings,
         slices: Any,
         seed: int,
     ) -> None:
-        self.top, self.cosine = settings.top, settings.metric == "cosine"
-        self.rows = artifact.rows(X)
+        self.top, self.metric = settings.top, metric_named(settings.metric)
+        self.rows = self.metric.prepare(rows)
         held_out = isinstance(queries, numbers.Number)
         if held_out:
             self._hold_out(integer("queries", queries), slices, seed)
         else:
-            self.corpus, self.queries = self.rows, artifact.rows(queries, "queries")
+            self.corpus = self.rows
+            self.queries = self.metric.prepare(steps.rows(queries, "queries"))
             self.slices = as_slices(slices, len(self.queries), "queries")
         if not len(self.queries):
             raise ValueError("there are no queries")
         if len(self.corpus) <= self.top:
             raise ValueError(f"top={self.top} needs more rows than that, not {len(self.corpus)}")
-        self.rows.require_finite()
-        self.queries.require_finite()
+        self.rows.require_measurable()
+        self.queries.require_measurable()
 
-        rows, squares = exact_neighbours(
-            self.corpus, self.queries, self.top + 2, cosine=self.cosine
-        )
+        self._find_neighbours(held_out)
+
+    def _find_neighbours(self, held_out: bool) -> None:
+        rows, squares = exact_neighbours(self.corpus, self.queries, self.top + 2, self.metric)
         self._zero = SAME_DIRECTION if self.corpus.normalize else 0
         self._own_row = np.where((squares[:, 0] <= self._zero) & (not held_out), rows[:, 0], -2)
         others = self._others(rows, self.top + 1)
@@ -70,10 +73,8 @@ class Truth:
         unsure = np.flatnonzero(self._tied & (hits < self.top))
         for span in query_blocks(self.queries.select(unsure), self.corpus):
             some = unsure[span]
-            batch = stored_like(self.corpus, self.queries.take(some, np.float64))
-            squares = listed_distances(
-                self.corpus, batch, listed[some], cosine=self.cosine, dtype=np.float64
-            )
+            batch = self.corpus.like(self.queries.take(some, np.float64))
+            squares = listed_distances(self.corpus, batch, listed[some], self.metric, np.float64)
             stand_ins = (self._ties(squares, self._last[some]) & (listed[some] >= 0)).sum(axis=1)
             nearer = self._nearer[some]
             open_places = self.top - nearer.sum(axis=1)

@@ -4,28 +4,27 @@ import dataclasses
 import functools
 import numbers
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._checks import integer, number, one_of
-from .._files import FilePath
-from .._results import Result
-from .._rows import as_matrix, column_names
-from ..artifacts import Artifact, Hashing, SearchSettings, record
-from ..maps import FAMILIES, Gaussian, Projection
-from ..search.index import Searcher, for_metric
-from ..search.progress import progress
-from . import report
+from .._support.checks import integer, number, one_of
+from .._support.files import FilePath
+from .._support.progress import progress
+from .._support.results import Result
+from ..maps import FAMILIES, Projection, make_map
+from ..pipeline import Artifact, Hashing, Preprocessing, SearchSettings
+from ..search.index import Searcher
+from . import memo, pages
 from .distortion import Audit, audit_rows
-from .neighbours import mark, search_through
+from .neighbours import measure_recall, search_through
 from .references import PCA, exact_search
 from .stress import Stress, stress
-from .trials import Bench, Targets, Trial
-from .truth import Truth
+from .trials import Targets, Testbed, Trial
+from .truth import GroundTruth
 
 DIMENSIONS = (8, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048)
 AUDITED_ROWS = 200
@@ -62,7 +61,11 @@ class Tuning(Result):
 
     def to_html(self, path: FilePath) -> None:
         """Write the memo for review, as one self-contained page."""
-        report.write_tuning(self, path)
+        _, *pca = self.references
+        parts = memo.contents(
+            self.choice, self.trials, pca, self.targets.recall, self.audit.baseline
+        )
+        pages.write("tuning.html", path, tuning=self, **parts)
 
     def __repr__(self) -> str:
         if self.best is None:
@@ -119,9 +122,7 @@ def tune(
     )
     if slice_recall is not None and slices is None:
         raise ValueError("slice_recall needs slices, a label for each query")
-    X, steps = _steps(X, hashing, scale, normalize)
-    steps = for_metric(steps, metric)
-    rows = steps.rows(X)
+    steps, rows = Preprocessing.fitted(X, hashing, scale, normalize)
     stored_as = np.dtype(rows.dtype if dtype is None else dtype).name
     settings = SearchSettings(metric, top, candidates, stored_as, recall, slice_recall)  # type: ignore[arg-type]
     names = _families(families, sparse=rows.sparse)
@@ -131,22 +132,21 @@ def tune(
     # Each family and seed is a list of maps, tested from the largest down to the first failure.
     # Only a list's first false claim can lead to a wrong choice, so only lists share the error.
     alpha = (1 - confidence) / (len(names) * len(seeds))
-    bench = Bench(Truth(steps, rows.matrix, queries, settings, slices, seed), settings, alpha)
+    testbed = Testbed(GroundTruth(steps, rows, queries, settings, slices, seed), settings, alpha)
     if dimensions is None:  # one size past the storage limit shows what more would buy
-        fitting = sum(not targets.storage_misses(bench.storage(k)) for k in sizes)
+        fitting = sum(not targets.storage_misses(testbed.storage(k)) for k in sizes)
         sizes = sizes[-fitting - 1 :]
-    makers: list[Callable[..., Projection]] = [FAMILIES[name] for name in names]
-    maps = [make(rows.width, k, seed=s) for make in makers for s in seeds for k in sizes]
-    measured = [_try_map(bench, p, seed) for p in progress(maps, "maps")]
+    maps = [make_map(name, rows.width, k, s) for name in names for s in seeds for k in sizes]
+    measured = [_try_map(testbed, p, seed) for p in progress(maps, "maps")]
     lists = [measured[first : first + len(sizes)] for first in range(0, len(maps), len(sizes))]
     trials = [trial for each in lists for trial in _judged(each, targets)]
-    trials, choice = _choose(trials, bench, targets)
+    trials, choice = _choose(trials, testbed, targets)
 
     assert choice.map is not None
     audit = audit_rows(rows, choice.map, None, BASELINE_PAIRS, seed)
-    artifact = dataclasses.replace(steps, map=choice.map, search=settings, baseline=audit.baseline)
-    exact = _try_exact(bench)
-    pca = _try_pca(bench, targets, [k for k in sizes if k <= choice.n_components], seed)
+    artifact = Artifact.of(steps, choice.map, search=settings, baseline=audit.baseline)
+    exact = _try_exact(testbed)
+    pca = _try_pca(testbed, targets, [k for k in sizes if k <= choice.n_components], seed)
     drawbacks = list(_drawbacks(choice, exact))
     return Tuning(
         best=None if choice.misses else artifact,
@@ -160,21 +160,9 @@ def tune(
         references=(exact, *pca),
         audit=audit,
         stress=tuple(stress(choice.map, audit.baseline, seed)),
-        original_bytes=bench.bytes,
-        projected_bytes=round(choice.storage * bench.bytes),
+        original_bytes=testbed.bytes,
+        projected_bytes=round(choice.storage * testbed.bytes),
     )
-
-
-def _steps(X: Any, hashing: Any, scale: Any, normalize: bool) -> tuple[Any, Artifact]:
-    """X, and an artifact with the steps before the map. Its own map only gives the width."""
-    names = None
-    if hashing is None:
-        names, X = column_names(X), as_matrix(X, "X")
-        width = X.shape[1]
-    else:
-        width = record("hashing", Hashing, hashing).n_features
-    p = Gaussian(width, 1, seed=0)
-    return X, Artifact(p, feature_names=names, hashing=hashing, scale=scale, normalize=normalize)
 
 
 def _listed(values: Any) -> list[Any]:
@@ -190,7 +178,7 @@ def _distinct(name: str, values: list[Any]) -> list[Any]:
 def _families(families: Iterable[str] | None, *, sparse: bool) -> list[str]:
     if families is None:
         return ["sparsejl", "rademacher"] if sparse else ["srht", "gaussian"]
-    known = [name for name in FAMILIES if name != "rotation"]
+    known = [name for name, family in FAMILIES.items() if not family.traits.orthogonal]
     given = [name.lower() if isinstance(name, str) else name for name in _listed(families)]
     return _distinct("families", [one_of("a family", name, known) for name in given])
 
@@ -205,17 +193,17 @@ def _dimensions(dimensions: Iterable[int] | None, width: int) -> list[int]:
     return sorted(_distinct("dimensions", sizes), reverse=True)
 
 
-def _searcher(bench: Bench, p: Projection) -> Searcher:
-    return search_through(p, bench.truth.corpus, bench.settings, bench.settings.dtype)
+def _searcher(testbed: Testbed, p: Projection) -> Searcher:
+    return search_through(p, testbed.truth.corpus, testbed.settings, testbed.settings.dtype)
 
 
-def _try_map(bench: Bench, p: Projection, seed: int) -> Trial:
-    trial = bench.run(p.family, p.n_components, lambda: _searcher(bench, p))
-    return dataclasses.replace(trial, map=p, audit=_sample_audit(bench, p, seed))
+def _try_map(testbed: Testbed, p: Projection, seed: int) -> Trial:
+    trial = testbed.run(p.family, p.n_components, lambda: _searcher(testbed, p))
+    return dataclasses.replace(trial, map=p, audit=_sample_audit(testbed, p, seed))
 
 
-def _sample_audit(bench: Bench, p: Projection, seed: int) -> Audit:
-    rows = bench.truth.rows
+def _sample_audit(testbed: Testbed, p: Projection, seed: int) -> Audit:
+    rows = testbed.truth.rows
     sample = np.random.default_rng(seed).choice(len(rows), min(len(rows), AUDITED_ROWS), False)
     return audit_rows(rows.select(np.sort(sample)), p)
 
@@ -233,14 +221,14 @@ def _judged(trials: Iterable[Trial], targets: Targets) -> Iterator[Trial]:
         yield dataclasses.replace(trial, recall_shown=failed_at is None, misses=tuple(misses))
 
 
-def _choose(trials: list[Trial], bench: Bench, targets: Targets) -> tuple[list[Trial], Trial]:
+def _choose(trials: list[Trial], testbed: Testbed, targets: Targets) -> tuple[list[Trial], Trial]:
     """The trials with the contenders' latencies, and the best trial or else the nearest."""
     timed: dict[Trial, Trial] = {}
     for trial in sorted(trials, key=lambda trial: trial.n_components):
         # A family's other seeds and larger sizes are no faster than the one already timed.
         if trial.misses or trial.map is None or any(t.family == trial.family for t in timed):
             continue
-        p99, bound = bench.p99(_searcher(bench, trial.map), 1 - targets.confidence)
+        p99, bound = testbed.p99(_searcher(testbed, trial.map), 1 - targets.confidence)
         timed[trial] = dataclasses.replace(trial, p99_seconds=p99, p99_upper_bound=bound)
         if targets.latency is None or bound <= targets.latency:
             return [timed.get(each, each) for each in trials], timed[trial]
@@ -253,23 +241,23 @@ def _choose(trials: list[Trial], bench: Bench, targets: Targets) -> tuple[list[T
     return trials, max(trials, key=lambda trial: (trial.recall.lower_bound, trial.n_components))
 
 
-def _try_exact(bench: Bench) -> Trial:
-    truth, top = bench.truth, bench.settings.top
-    settings = dataclasses.replace(bench.settings, candidates=top)
-    found = mark(truth, exact_search(truth.corpus, cosine=truth.cosine), settings, bench.alpha)
+def _try_exact(testbed: Testbed) -> Trial:
+    truth, top = testbed.truth, testbed.settings.top
+    settings = dataclasses.replace(testbed.settings, candidates=top)
+    found = measure_recall(truth, exact_search(truth.corpus, truth.metric), settings, testbed.alpha)
     # Timed on all rows, which can be read in place even when some are held out as queries.
-    times = bench.times(exact_search(truth.rows, cosine=truth.cosine), top)
+    times = testbed.times(exact_search(truth.rows, truth.metric), top)
     return Trial("exact", truth.rows.width, found, 1.0, 0.0, *times, recall_shown=True)
 
 
-def _try_pca(bench: Bench, targets: Targets, sizes: Sequence[int], seed: int) -> list[Trial]:
+def _try_pca(testbed: Testbed, targets: Targets, sizes: Sequence[int], seed: int) -> list[Trial]:
     start = time.perf_counter()
-    pca = PCA(bench.truth.corpus, sizes[0], seed)
+    pca = PCA(testbed.truth.corpus, sizes[0], seed)
     fit_seconds = time.perf_counter() - start
-    build = functools.partial(pca.search, dtype=bench.settings.dtype, cosine=bench.truth.cosine)
+    build = functools.partial(pca.search, dtype=testbed.settings.dtype, metric=testbed.truth.metric)
     trials = []
     for trial in _judged(
-        (bench.run("pca", k, functools.partial(build, k)) for k in sizes), targets
+        (testbed.run("pca", k, functools.partial(build, k)) for k in sizes), targets
     ):
         trials.append(dataclasses.replace(trial, build_seconds=fit_seconds + trial.build_seconds))
         if not trial.recall_shown:

@@ -1,12 +1,18 @@
-"""`svd`: the leading singular triplets, from a block Krylov space that a sketch starts."""
+"""`svd`: the leading singular triplets, from a block Krylov space that a sketch starts.
 
+The method is that of Musco and Musco (2015).
+"""
+
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .._checks import integer
+from .._support.checks import integer
+from ..data import Array, Rows
+from ..maps import Projection
+from ..pipeline import project
 from . import tall, triangles
-from .tall import Array, Matrix
 
 
 def svd(
@@ -14,7 +20,7 @@ def svd(
 ) -> tuple[Array, Array, Array]:
     """U, s, Vt such that (U * s) @ Vt is close to the best approximation of A of that rank.
 
-    A is dense or sparse. The sketch has `rank + oversample` rows, and each of the `iterations`
+    The sketch has `rank + oversample` rows, and each of the `iterations`
     reads A twice to sharpen it. The results are float32 where a map's would be.
     """
     A = tall.as_matrix(A)
@@ -23,25 +29,68 @@ def svd(
     if not 1 <= rank <= min(A.shape):
         raise ValueError(f"rank must be from 1 to {min(A.shape)} for shape {A.shape}, not {rank}")
 
-    dtype = np.result_type(A.dtype, np.float32)
-    width = rank + oversample
-    if width * (iterations + 1) >= min(A.shape):  # the space would be the whole
-        U, s, Vt = np.linalg.svd(tall.to_dense("A", A, dtype), full_matrices=False)
-        return U[:, :rank].copy(), s[:rank], Vt[:rank].copy()
+    occupied, columns = tall.without_empty_columns(A, at_least=rank)
+    U, s, Vt = _leading_triplets(occupied, rank, rank + oversample, iterations, seed)
+    if occupied is A:
+        return U, s, Vt
+    all_columns = np.zeros((rank, A.width), Vt.dtype)
+    all_columns[:, columns] = Vt
+    return U, s, all_columns
 
-    A = A.astype(dtype, copy=False)
-    if A.shape[0] >= A.shape[1]:
-        U, s, V = _tall_svd(A, rank, width, iterations, seed)
+
+def _leading_triplets(
+    A: Rows, rank: int, width: int, iterations: int, seed: int
+) -> tuple[Array, Array, Array]:
+    if width * (iterations + 1) >= min(A.shape):  # the space would be the whole
+        U, s, Vt = np.linalg.svd(tall.to_dense(A, A.dtype), full_matrices=False)
+        return U[:, :rank].copy(), s[:rank], Vt[:rank].copy()
+    operator = _Operator(Rows(A.take(), A.name) if A.in_memory else A)  # converted once
+    if len(A) >= A.width:
+        U, s, V = _tall_svd(operator, rank, width, iterations, seed)
     else:
-        V, s, U = _tall_svd(A.T, rank, width, iterations, seed)
+        V, s, U = _tall_svd(operator.T, rank, width, iterations, seed)
     return U, s, V.T
 
 
+@dataclass(frozen=True)
+class _Operator:
+    """A matrix or its transpose, for products that read it in blocks if it is not in memory."""
+
+    rows: Rows
+    transposed: bool = False
+
+    @property
+    def T(self) -> "_Operator":
+        return _Operator(self.rows, not self.transposed)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rows.shape[::-1] if self.transposed else self.rows.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.rows.dtype
+
+    def __matmul__(self, other: Array) -> Array:
+        A = self.rows
+        if A.in_memory:
+            return np.asarray((A.stored().T if self.transposed else A.stored()) @ other)
+        parts = tall.row_blocks(A, dtype=A.dtype)
+        if self.transposed:
+            return np.asarray(sum(block.T @ other[rows] for rows, block in parts))
+        return np.vstack([block @ other for _, block in parts])
+
+    def sketch(self, p: Projection) -> Array:
+        if self.transposed:
+            return project(self.rows, p).T
+        return tall.sketch_rows(p, self.rows, self.dtype)
+
+
 def _tall_svd(
-    A: Matrix, rank: int, width: int, iterations: int, seed: int
+    A: _Operator, rank: int, width: int, iterations: int, seed: int
 ) -> tuple[Array, Array, Array]:
     """The best approximation whose rows lie in the Krylov space."""
-    sketch = tall.default_sketch(A.shape[0], width, seed).transform(A, axis=0)
+    sketch = A.sketch(tall.default_sketch(A.shape[0], width, seed))
     unit = np.abs(sketch).max() or 1  # keeps A.T @ A from overflowing
     basis, image = _krylov_space(A, _orthonormal(sketch.T), iterations, unit)
     quick = triangles.by_cholesky(image)
@@ -52,7 +101,7 @@ def _tall_svd(
     return _orthonormal(image @ leading), s[:rank] * unit, basis @ leading
 
 
-def _krylov_space(A: Matrix, block: Array, iterations: int, unit: float) -> tuple[Array, Array]:
+def _krylov_space(A: _Operator, block: Array, iterations: int, unit: float) -> tuple[Array, Array]:
     """An orthonormal basis of `block` times powers of A.T @ A, and its image under A / unit.
 
     Keeping every power, not only the last, takes about half the passes for the same error.

@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from .._extras import require
+from .._support.bisection import first_true
+from .._support.extras import require
+from ..data import Array, Rows, as_rows
 from ..maps import Projection
-from ..planning.numerics import first_true
+from .direct import by_lapack
 from .preconditioned import SKETCH_FAILED
-from .tall import NONZEROS, Array, Matrix, column_norms, default_sketch, row_blocks, sketch_rows
+from .rank import Cutoff
+from .tall import NONZEROS, column_norms, default_sketch, row_blocks, sketch_rows
 
 # With fewer rows to spare, a sparse sketch stops behaving like a Gaussian one.
 _SPARE_ROWS = 256
@@ -34,28 +37,24 @@ def choose_sketch(m: int, n: int, tolerance: float, delta: float, seed: int) -> 
     return default_sketch(m, k, seed, nonzeros) if 2 * k <= m else None
 
 
-def solve_directly(A: Array, B: Array, rcond: float) -> tuple[Array, Array, int]:
-    """The solutions, their residual norms and A's rank, by LAPACK."""
-    X, _, rank, _ = np.linalg.lstsq(A, B, rcond=rcond)
-    return X, column_norms(B - A @ X), int(rank)
+def solve(A: Rows, B: Array, p: Projection, cutoff: Cutoff) -> tuple[Array, Array, int]:
+    """The solutions, their residual norms and A's rank."""
+    return _solve_and_check(sketch_rows(p, A), sketch_rows(p, Rows(B)), A, B, cutoff)
 
 
-def solve(A: Matrix, B: Array, p: Projection, rcond: float) -> tuple[Array, Array, int]:
-    return _solve_and_check(sketch_rows(p, A), sketch_rows(p, B), A, B, rcond)
-
-
-def solve_lazy(A: Any, B: Any, p: Projection, rcond: float) -> tuple[Array, Array, int]:
+def solve_lazy(A: Any, B: Any, p: Projection, cutoff: Cutoff) -> tuple[Array, Array, int]:
     """Reads Dask arrays only once: an independent sketch stands in for them in the check."""
     witness = default_sketch(p.n_features, _WITNESS_ROWS, p.seed ^ 1)
     sketches = [q.transform(M.astype(np.float64), axis=0) for q in (p, witness) for M in (A, B)]
-    SA, SB, WA, WB = require("dask", "dask").compute(*sketches)
-    return _solve_and_check(SA, SB, WA, WB, rcond)
+    with as_rows(A, "A").blamed(), as_rows(B, "b").blamed():
+        SA, SB, WA, WB = require("dask", "dask").compute(*sketches)
+    return _solve_and_check(SA, SB, Rows(WA), WB, cutoff)
 
 
 def _solve_and_check(
-    SA: Array, SB: Array, A: Matrix, B: Array, rcond: float
+    SA: Array, SB: Array, A: Rows, B: Array, cutoff: Cutoff
 ) -> tuple[Array, Array, int]:
-    X, sketched_norms, rank = solve_directly(SA, SB, rcond)
+    X, sketched_norms, rank = by_lapack(SA, SB, cutoff)
     parts = [column_norms(B[rows] - block @ X) for rows, block in row_blocks(A)]
     residual_norms = column_norms(np.array(parts))
 

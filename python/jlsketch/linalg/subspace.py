@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs import is_sparse
-from .._results import Result
+from .._support.results import Result
+from ..data import Array, Rows, blocks
 from ..maps import Projection
 from . import tall, triangles
-from .tall import Array, Matrix
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -33,7 +32,7 @@ def audit_subspace(A: Any, p: Projection) -> SubspaceAudit:
 
     Nothing is sampled, so the result certifies this map for this A, up to rounding.
     """
-    A = tall.as_matrix(A)
+    A, _ = tall.without_empty_columns(tall.as_matrix(A))
     tall.check_map(p, A)
     sketch, R = tall.sketch_rows(p, A), _triangle(A)
 
@@ -50,12 +49,11 @@ def audit_subspace(A: Any, p: Projection) -> SubspaceAudit:
     return SubspaceAudit(max(1 - low, high - 1), low, high, rank)
 
 
-def _triangle(A: Matrix) -> Array:
+def _triangle(A: Rows) -> Array:
     """R of A = QR, holding one dense block of rows at a time."""
-    if is_sparse(A):
-        A = A.tocsr()
-        A = A[np.diff(A.indptr) > 0]  # empty rows add nothing
-    R = np.zeros((1, A.shape[1]))
-    for rows in tall.row_slices(A, tall.cached_rows(A, at_least=4 * A.shape[1])):
-        R = triangles.by_householder(np.vstack([R, tall.to_dense("A", A[rows])]))
+    if A.sparse and A.in_memory:
+        A = A.select(np.flatnonzero(np.diff(A.stored().indptr)))  # empty rows add nothing
+    R = np.zeros((1, A.width))
+    for rows in blocks.spans(0, len(A), max(blocks.rows_in_block(A.width), 4 * A.width)):
+        R = triangles.by_householder(np.vstack([R, tall.dense(A.take(rows, np.float64))]))
     return R

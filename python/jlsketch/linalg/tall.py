@@ -5,71 +5,66 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import sparse
+from numpy.typing import DTypeLike
 
-from .._inputs import as_array, is_dask, is_sparse
+from ..data import Array, Matrix, Rows, as_input, as_rows, blocks
+from ..data.sparse import narrowed
 from ..maps import Projection, SparseJL
 
-Array = NDArray[Any]
-Matrix = Any  # a 2-D ndarray, or a CSR or CSC array
-
 EPS = float(np.finfo(np.float64).eps)
-# A block of 12 MB is still in cache when the second of two products reads it. Smaller ones make
-# BLAS's threads meet so often that they stall on a busy machine.
-_BLOCK_ENTRIES = 3 * 2**19
 # One non-zero a column loses rank when two rows that each carry a direction collide.
 NONZEROS = 8
 
 
-def as_real(name: str, value: Any) -> Any:
-    """`value` as a NumPy or SciPy sparse array of real numbers, copied only if it must be."""
-    if not is_sparse(value):
-        value = as_array(value)
-    check_type(name, value)
-    return value
-
-
-def check_type(name: str, array: Any) -> None:
-    if not np.can_cast(array.dtype, np.float64):
-        raise TypeError(f"{name} must hold real numbers of at most 64 bits, not {array.dtype}")
-
-
-def as_matrix(A: Any) -> Matrix:
-    if is_dask(A):
-        raise TypeError('A is lazy: compute it first. Only lstsq(method="solve") takes Dask arrays')
-    A = as_real("A", A)
-    check_shape(A)
-    if not is_sparse(A):
-        return A
-    return sparse.csc_array(A) if A.format == "csc" else sparse.csr_array(A)
-
-
-def check_shape(A: Any) -> None:
+def as_matrix(A: Any) -> Rows:
+    A = as_input(A, "A")
     if A.ndim != 2 or 0 in A.shape:
         raise ValueError(f"A must be a matrix with rows and columns, not of shape {A.shape}")
+    return as_rows(A, "A")
 
 
-def check_map(p: Projection, A: Matrix) -> None:
+def without_empty_columns(A: Rows, at_least: int = 1) -> tuple[Rows, Array | slice]:
+    """A's columns that hold entries, and which they are. Hashed text leaves nearly all empty."""
+    if not (A.sparse and A.in_memory):
+        return A, slice(None)
+    matrix = A.stored()
+    columns = padded(np.unique(matrix.indices), at_least)
+    if len(columns) == A.width:
+        return A, slice(None)
+    A.require_finite()  # while its columns have their own numbers
+    return Rows(narrowed(matrix, columns), A.name), columns
+
+
+def padded(chosen: Array, count: int) -> Array:
+    """Rising numbers, with the first of the others added until there are `count`."""
+    if len(chosen) >= count:
+        return chosen
+    return np.union1d(chosen, np.setdiff1d(np.arange(count), chosen)[: count - len(chosen)])
+
+
+def check_map(p: Projection, A: Rows) -> None:
     if not isinstance(p, Projection):
         raise TypeError(f"the sketch must be a jlsketch map, not {type(p).__name__}")
-    if p.n_features != A.shape[0]:
+    if p.n_features != len(A):
         raise ValueError(
-            f"the map acts on columns of A, so it needs n_features={A.shape[0]}, not {p.n_features}"
+            f"the map acts on columns of A, so it needs n_features={len(A)}, not {p.n_features}"
         )
 
 
-def to_dense(name: str, A: Matrix, dtype: Any = np.float64) -> Array:
+def to_dense(A: Rows, dtype: DTypeLike = np.float64) -> Array:
     """A finite dense array, for LAPACK."""
-    dense: Array = A.astype(dtype).toarray() if is_sparse(A) else np.asarray(A, dtype)
-    if not np.isfinite(dense).all():
-        raise ValueError(f"{name} holds NaN or infinity")
-    return dense
+    whole = Rows(A.take(dtype=dtype), A.name)
+    whole.require_finite()
+    return dense(whole.matrix)
 
 
-def default_rcond(A: Matrix) -> float:
+def dense(block: Matrix) -> Array:
+    return block if isinstance(block, np.ndarray) else np.asarray(block.toarray())
+
+
+def default_rcond(A: Rows) -> float:
     """Above the rounding noise in a sketch of A, yet far below 1e-10 at a million rows."""
-    return EPS * math.sqrt(math.prod(A.shape))
+    return EPS * math.sqrt(len(A) * A.width)
 
 
 def default_sketch(
@@ -78,31 +73,26 @@ def default_sketch(
     return SparseJL(n_rows, n_components, seed=seed, nonzeros=min(nonzeros, n_components))
 
 
-def cached_rows(A: Matrix, at_least: int = 1) -> int:
-    return max(at_least, _BLOCK_ENTRIES // int(A.shape[1]))
+def row_blocks(
+    A: Rows, step: int | None = None, dtype: DTypeLike = np.float64
+) -> Iterator[tuple[slice, Matrix]]:
+    """A's rows. Slicing would copy a sparse matrix in memory, so that comes whole."""
+    if A.sparse and A.in_memory:
+        step = len(A)
+    for rows in blocks.spans(0, len(A), step or blocks.rows_in_block(A.row_size)):
+        yield rows, A.take(rows, dtype)
 
 
-def row_slices(A: Matrix, step: int) -> Iterator[slice]:
-    return (slice(start, start + step) for start in range(0, A.shape[0], step))
-
-
-def row_blocks(A: Matrix, step: int | None = None) -> Iterator[tuple[slice, Matrix]]:
-    """A's rows, in float64. Slicing would copy a sparse matrix, so that comes whole."""
-    if is_sparse(A):
-        yield slice(0, None), A.astype(np.float64, copy=False)
-    else:
-        for rows in row_slices(A, step or cached_rows(A)):
-            yield rows, A[rows].astype(np.float64, copy=False)
-
-
-def sketch_rows(p: Projection, A: Matrix) -> Array:
-    """p @ A, summed in float64 whatever A's type, so that rounding cannot pass for rank."""
+def sketch_rows(p: Projection, A: Rows, dtype: DTypeLike = np.float64) -> Array:
+    """p @ A. By default it is summed in float64, so that rounding cannot pass for rank."""
     # Each share is as large as the result, so a block must be larger still to be worth one.
-    step = A.shape[0] if A.dtype == np.float64 else cached_rows(A, 2 * p.n_components)
-    shares = (p.transform(block, axis=0, start=rows.start) for rows, block in row_blocks(A, step))
-    total: Array = next(shares)
-    for share in shares:
-        total += share
+    step = max(blocks.rows_in_block(A.row_size), 2 * p.n_components)
+    parts = row_blocks(A, len(A) if A.in_memory and A.matrix.dtype == dtype else step, dtype)
+    shares = (p.transform(block, axis=0, start=rows.start) for rows, block in parts)
+    with A.blamed():
+        total: Array = next(shares)
+        for share in shares:
+            total += share
     return total
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from .tall import Array
+from ..data import Array
 
 
 class Triangle(NamedTuple):

@@ -10,7 +10,7 @@ from .families import (
     Rotation,
     SparseJL,
 )
-from .projection import FAMILIES, Projection, SparseProjection, from_spec
+from .projection import FAMILIES, Projection, SparseProjection, from_spec, make_map
 
 __all__ = [
     "FAMILIES",
@@ -25,4 +25,5 @@ __all__ = [
     "SparseJL",
     "SparseProjection",
     "from_spec",
+    "make_map",
 ]

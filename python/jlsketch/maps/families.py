@@ -3,11 +3,10 @@
 Their defaults and checks live in the C++ core, so that both languages make the same maps.
 """
 
-from numbers import Rational, Real
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from .. import _core
-from .projection import Array, Projection, SparseProjection
+from ..data import Array
+from .projection import Projection, SparseProjection
 
 if TYPE_CHECKING:
     from fractions import Fraction
@@ -26,25 +25,13 @@ class _Parameter(Generic[T]):
         return value  # type: ignore[no-any-return]
 
 
-def _density(density: object) -> "_core._Density":
-    if density is None:
-        return None
-    if isinstance(density, bool) or not isinstance(density, Real):
-        raise TypeError(f"density must be a number in (0, 1], got {density!r}")
-    if isinstance(density, Rational):
-        numerator, denominator = int(density.numerator), int(density.denominator)
-        if 0 < numerator <= denominator < 2**32:
-            return numerator, denominator
-    return float(density)
-
-
 class Gaussian(Projection, family="gaussian"):
     """Independent N(0, 1/k) entries: the map with the tightest bounds."""
 
     __slots__ = ()
 
     def __init__(self, n_features: int, n_components: int, *, seed: int) -> None:
-        super().__init__(_core.gaussian(n_features, n_components, seed))
+        super().__init__(n_features, n_components, seed)
 
 
 class Rademacher(Projection, family="rademacher"):
@@ -53,7 +40,7 @@ class Rademacher(Projection, family="rademacher"):
     __slots__ = ()
 
     def __init__(self, n_features: int, n_components: int, *, seed: int) -> None:
-        super().__init__(_core.rademacher(n_features, n_components, seed))
+        super().__init__(n_features, n_components, seed)
 
 
 class Achlioptas(SparseProjection, family="achlioptas"):
@@ -67,9 +54,14 @@ class Achlioptas(SparseProjection, family="achlioptas"):
     density: "_Parameter[Fraction]" = _Parameter()
 
     def __init__(
-        self, n_features: int, n_components: int, *, seed: int, density: "float | Fraction" = 1 / 3
+        self,
+        n_features: int,
+        n_components: int,
+        *,
+        seed: int,
+        density: "float | Fraction | None" = None,
     ) -> None:
-        super().__init__(_core.achlioptas(n_features, n_components, seed, _density(density)))
+        super().__init__(n_features, n_components, seed, density=density)
 
 
 class SparseJL(SparseProjection, family="sparsejl"):
@@ -84,7 +76,7 @@ class SparseJL(SparseProjection, family="sparsejl"):
     def __init__(
         self, n_features: int, n_components: int, *, seed: int, nonzeros: int | None = None
     ) -> None:
-        super().__init__(_core.sparse_jl(n_features, n_components, seed, nonzeros))
+        super().__init__(n_features, n_components, seed, nonzeros=nonzeros)
 
 
 class CountSketch(SparseProjection, family="countsketch"):
@@ -94,14 +86,15 @@ class CountSketch(SparseProjection, family="countsketch"):
     nonzeros = 1
 
     def __init__(self, n_features: int, n_components: int, *, seed: int) -> None:
-        super().__init__(_core.count_sketch(n_features, n_components, seed))
+        super().__init__(n_features, n_components, seed)
 
 
 class SRHT(Projection, family="srht"):
     """The subsampled randomised Hadamard transform: the fastest map for dense vectors.
 
-    Each block of `block_size` features goes through `rounds` (1 to 8) rounds of random signs and a
-    Hadamard transform. The same k coordinates of every block are kept, given signs and summed.
+    Each block of `block_size` features goes through `rounds` rounds (1 to 8, by default 2) of
+    random signs and a Hadamard transform. The same k coordinates of every block are kept, given
+    signs and summed.
     `block_size` is a power of two, at least k; by default it covers d, up to max(4096, 4 k).
     """
 
@@ -115,10 +108,10 @@ class SRHT(Projection, family="srht"):
         n_components: int,
         *,
         seed: int,
-        rounds: int = 2,
+        rounds: int | None = None,
         block_size: int | None = None,
     ) -> None:
-        super().__init__(_core.srht(n_features, n_components, seed, rounds, block_size))
+        super().__init__(n_features, n_components, seed, rounds=rounds, block_size=block_size)
 
 
 class FJLT(Projection, family="fjlt"):
@@ -138,7 +131,7 @@ class FJLT(Projection, family="fjlt"):
         seed: int,
         density: "float | Fraction | None" = None,
     ) -> None:
-        super().__init__(_core.fjlt(n_features, n_components, seed, _density(density)))
+        super().__init__(n_features, n_components, seed, density=density)
 
 
 class Rotation(Projection, family="rotation"):
@@ -147,7 +140,7 @@ class Rotation(Projection, family="rotation"):
     __slots__ = ()
 
     def __init__(self, n_features: int, *, seed: int) -> None:
-        super().__init__(_core.rotation(n_features, seed))
+        super().__init__(n_features, n_features, seed)
 
     def inverse(
         self,

@@ -6,26 +6,32 @@ from typing import Any
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
-from .projection import Array, Projection
+from ..data import Array
 
 
 class MapOperator(LinearOperator):
-    def __init__(self, projection: Projection, dtype: np.dtype[Any]) -> None:
-        shape = projection.n_components, projection.n_features
+    """Defines only products with matrices. SciPy derives those with vectors, and with the batches
+    of vectors that its later releases take.
+    """
+
+    def __init__(
+        self,
+        shape: tuple[int, int],
+        dtype: np.dtype[Any],
+        forward: Callable[..., Array],
+        backward: Callable[..., Array],
+    ) -> None:
         super().__init__(dtype, shape)  # type: ignore[call-arg]
-        self.projection = projection
+        self._forward, self._backward = forward, backward
 
     def _matmat(self, X: Any) -> Array:
-        return self._on_columns(self.projection.transform, X)
-
-    def _rmatmat(self, X: Any) -> Array:
-        return self._on_columns(self.projection.adjoint, X)
-
-    _matvec = _matmat
-    _rmatvec = _rmatmat
-
-    def _on_columns(self, apply: Callable[..., Array], X: Any) -> Array:
         """Like a matrix of the operator's dtype, it promotes, and takes complex columns."""
         if X.dtype.kind == "c":
-            return self._on_columns(apply, X.real) + 1j * self._on_columns(apply, X.imag)
-        return apply(X.astype(np.result_type(X.dtype, self.dtype), copy=False), axis=0)
+            return self._matmat(X.real) + 1j * self._matmat(X.imag)
+        return self._forward(X.astype(np.result_type(X.dtype, self.dtype), copy=False), axis=-2)
+
+    def _adjoint(self) -> "MapOperator":
+        rows, columns = self.shape
+        return MapOperator((columns, rows), np.dtype(self.dtype), self._backward, self._forward)
+
+    _transpose = _adjoint

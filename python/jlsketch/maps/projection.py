@@ -1,20 +1,21 @@
 """The value that every family shares."""
 
+from numbers import Rational, Real
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn, overload
 
 import numpy as np
 from numpy import ndarray
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
 from .. import _core
-from .._apply import Call
-from .._inputs import is_dask, is_sparse
+from ..data import Array
+from ..data.types import OBJECT, is_dask
+from .apply import Call
+from .lazy import apply_lazily, refuse_out
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
     from scipy.sparse.linalg import LinearOperator
-
-Array = NDArray[Any]
 
 FAMILIES: dict[str, type["Projection"]] = {}
 """Each family's class, by the name that specs use."""
@@ -32,16 +33,18 @@ class Projection:
     __slots__ = ("__weakref__", "_map")
     _map: _core.Projection
     family: ClassVar[str]
+    traits: ClassVar[_core.Family]
 
     def __init_subclass__(cls, family: str | None = None) -> None:
         if family is not None:
-            cls.family = family
+            cls.family, cls.traits = family, _core.family_named(family)
             FAMILIES[family] = cls
 
-    def __init__(self, map: _core.Projection, /) -> None:
+    def __init__(self, n_features: int, n_components: int, seed: int, **params: Any) -> None:
         if hasattr(self, "_map"):
-            self.__setattr__("spec", map.spec)
-        object.__setattr__(self, "_map", map)
+            raise AttributeError("cannot make this map again: a map is immutable")
+        made = _core_map(self.family, n_features, n_components, seed, params)
+        object.__setattr__(self, "_map", made)
 
     @property
     def n_features(self) -> int:
@@ -63,10 +66,12 @@ class Projection:
     @property
     def params(self) -> dict[str, Any]:
         """The family's own constructor arguments, with their defaults worked out."""
-        from fractions import Fraction
+        return self._map.parameters
 
-        fields = (field.split("=") for field in self.spec.split()[5:])
-        return {name: Fraction(value) if "/" in value else int(value) for name, value in fields}
+    @property
+    def nonzeros_per_column(self) -> float:
+        """The expected number of non-zeros in a column of the matrix."""
+        return self._map.nonzeros_per_column
 
     def transform(
         self,
@@ -83,8 +88,9 @@ class Projection:
         Parameters
         ----------
         X
-            An array of any strides, a DataFrame, a CPU tensor or a SciPy sparse array. The result
-            has type `np.result_type(X.dtype, np.float32)`. A Dask array gives a lazy Dask array.
+            An array of any strides, a table, a column of lists, a CPU tensor or a SciPy sparse
+            array. The result has type `np.result_type(X.dtype, np.float32)`. A Dask array gives a
+            lazy Dask array.
         start
             Says that `X` holds only the features from `start` on. The result is their share, and
             the shares of any split add up to the whole.
@@ -95,11 +101,9 @@ class Projection:
         check_finite
             Raises ValueError if a vector holds NaN or infinity, or if its result overflows.
         """
-        if type(X) is ndarray and out is None:  # a microsecond matters here
-            return _core.apply_dense(
-                self._map, X, False, axis, start, None, threads, check_finite, 0
-            )
-        return self._apply(Call(self._map, False, axis, start, threads, check_finite), X, out)
+        if type(X) is ndarray and out is None and X.dtype is not OBJECT:  # the quick way
+            return _core.apply_dense(self._map, X, False, axis, start, None, threads, check_finite)
+        return _apply(Call(self._map, False, axis, start, threads, check_finite), X, out)
 
     def adjoint(
         self,
@@ -111,30 +115,9 @@ class Projection:
         check_finite: bool = True,
     ) -> Array:
         """Applies the transpose of the map. The arguments are those of `transform`."""
-        if type(Y) is ndarray and out is None:
-            return _core.apply_dense(self._map, Y, True, axis, None, None, threads, check_finite, 0)
-        return self._apply(Call(self._map, True, axis, None, threads, check_finite), Y, out)
-
-    def _apply(self, call: Call, X: Any, out: Array | None) -> Array:
-        if not is_dask(X):
-            return call.dense_result(X, out)
-        if out is not None:
-            raise TypeError(
-                "the result of a Dask array is lazy, and takes no out: store it instead"
-            )
-        from .. import _dask
-
-        options: Any = {
-            "axis": call.axis,
-            "threads": call.threads,
-            "check_finite": call.check_finite,
-        }
-        lazy: Any = (
-            _dask.adjoint(self, X, **options)
-            if call.adjoint
-            else _dask.transform(self, X, start=call.start, **options)
-        )
-        return lazy  # type: ignore[no-any-return]
+        if type(Y) is ndarray and out is None and Y.dtype is not OBJECT:
+            return _core.apply_dense(self._map, Y, True, axis, None, None, threads, check_finite)
+        return _apply(Call(self._map, True, axis, None, threads, check_finite), Y, out)
 
     def to_dense(self, dtype: DTypeLike = np.float64) -> Array:
         """The matrix, of shape (n_components, n_features), in float32 or float64."""
@@ -147,7 +130,8 @@ class Projection:
         """The map as a SciPy `LinearOperator`, which applies it without forming the matrix."""
         from .operator import MapOperator
 
-        return MapOperator(self, _float_type(dtype))
+        shape = self.n_components, self.n_features
+        return MapOperator(shape, _float_type(dtype), self.transform, self.adjoint)
 
     def __eq__(self, other: object) -> bool:
         return self.spec == other.spec if isinstance(other, Projection) else NotImplemented
@@ -164,7 +148,9 @@ class Projection:
     __delattr__ = __setattr__
 
     def __repr__(self) -> str:
-        sizes = [self.n_features] + [self.n_components] * (self.family != "rotation")
+        sizes = (
+            [self.n_features] if self.traits.orthogonal else [self.n_features, self.n_components]
+        )
         options = [
             f"{name}={value!r}" for name, value in {"seed": self.seed, **self.params}.items()
         ]
@@ -204,21 +190,16 @@ class SparseProjection(Projection):
         dense_output: bool = True,
     ) -> Any:
         """As `Projection.transform`. With `dense_output=False`, sparse `X` gives a CSR array."""
-        if dense_output or not is_sparse(X):
-            return Projection.transform(
-                self, X, axis=axis, start=start, out=out, threads=threads, check_finite=check_finite
-            )
-        if out is not None:
-            raise ValueError("a sparse result takes no out: drop either it or dense_output=False")
-        return Call(self._map, False, axis, start, threads, check_finite).sparse_result(X)
+        if type(X) is ndarray and out is None and X.dtype is not OBJECT:
+            return _core.apply_dense(self._map, X, False, axis, start, None, threads, check_finite)
+        call = Call(self._map, False, axis, start, threads, check_finite, dense_output)
+        return _apply(call, X, out)
 
     def to_sparse(self, dtype: DTypeLike = np.float64) -> "csr_array[Any]":
         """The matrix, of shape (n_components, n_features), as a CSR array."""
         from scipy.sparse import eye_array
 
-        params = self.params
-        per_column = params.get("nonzeros", params.get("density", 0) * self.n_components)
-        if (stored := int(self.n_features * max(1, per_column))) > _MOST_STORED:
+        if (stored := int(self.n_features * max(1, self.nonzeros_per_column))) > _MOST_STORED:
             raise ValueError(f"to_sparse holds at most 2**31 entries, but {self!r} needs {stored}")
         identity = eye_array(self.n_features, dtype=_float_type(dtype), format="csr")
         columns: csr_array[Any] = self.transform(identity, dense_output=False)
@@ -229,14 +210,47 @@ def from_spec(line: str) -> Projection:
     """The map whose `spec` is `line`."""
     if not isinstance(line, str):
         raise TypeError(f"a spec is a str, got {type(line).__name__}")
-    map_ = _core.from_spec(line.encode(errors="replace"))
-    projection = object.__new__(FAMILIES[map_.family])
-    Projection.__init__(projection, map_)
-    return projection
+    return _wrapped(_core.from_spec(line.encode(errors="replace")))
+
+
+def make_map(
+    family: str, n_features: int, n_components: int, seed: int, **params: Any
+) -> Projection:
+    """A map of the family with this name, for tools that take the family as a setting."""
+    return _wrapped(_core_map(family, n_features, n_components, seed, params))
 
 
 # Pickles name this function, so they get its public path, which no later layout can move.
 from_spec.__module__ = "jlsketch"
+
+
+def _wrapped(made: _core.Projection) -> Projection:
+    projection = object.__new__(FAMILIES[made.family])
+    object.__setattr__(projection, "_map", made)
+    return projection
+
+
+def _core_map(family: str, d: int, k: int, seed: int, params: dict[str, Any]) -> _core.Projection:
+    if params.get("density") is not None:
+        params = {**params, "density": _density(params["density"])}
+    return _core.make(family, d, k, seed, params)
+
+
+def _density(density: object) -> float | tuple[int, int]:
+    if isinstance(density, bool) or not isinstance(density, Real):
+        raise TypeError(f"density must be a number in (0, 1], got {density!r}")
+    if isinstance(density, Rational):
+        numerator, denominator = int(density.numerator), int(density.denominator)
+        if 0 < numerator <= denominator < 2**32:
+            return numerator, denominator
+    return float(density)
+
+
+def _apply(call: Call, X: Any, out: Array | None) -> Array:
+    if is_dask(X):
+        refuse_out(out)
+    result: Array = apply_lazily(call, X) if is_dask(X) else call.on(X, out)
+    return result
 
 
 def _float_type(dtype: DTypeLike) -> np.dtype[Any]:

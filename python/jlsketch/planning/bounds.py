@@ -42,46 +42,47 @@ class Goal:
 
 
 @dataclasses.dataclass(frozen=True)
-class Sketch:
+class Design:
     """A map, but for its seed. The width may be unknown."""
 
+    family: str
     n_features: int | None
     n_components: int
     params: Mapping[str, Any]
 
 
-Bound = Callable[[Goal, Sketch], bool]
+Bound = Callable[[Goal, Design], bool]
 
 
 def over_net(bound: Bound) -> Bound:
     """Extends a bound for finitely many vectors to a subspace."""
-    return lambda goal, sketch: any(bound(goal.on_net(radius), sketch) for radius in NET_RADII)
+    return lambda goal, design: any(bound(goal.on_net(radius), design) for radius in NET_RADII)
 
 
-def isometry(goal: Goal, sketch: Sketch) -> bool:
+def isometry(goal: Goal, design: Design) -> bool:
     """A rotation, or an SRHT that keeps the whole of its only block."""
-    if sketch.n_features is None:
+    if design.n_features is None:
         return False
-    width: int = sketch.params.get("block_size", sketch.n_features)
-    return sketch.n_features <= width == sketch.n_components
+    width: int = design.params.get("block_size", design.n_features)
+    return design.n_features <= width == design.n_components
 
 
-def gaussian_chernoff(goal: Goal, sketch: Sketch) -> bool:
-    k = sketch.n_components
+def gaussian_chernoff(goal: Goal, design: Design) -> bool:
+    k = design.n_components
     return goal.allows(-k * chi_square_rate(goal.eps), -k * chi_square_rate(-goal.eps))
 
 
-def gaussian_exact(goal: Goal, sketch: Sketch) -> bool:
+def gaussian_exact(goal: Goal, design: Design) -> bool:
     if goal.log_odds > _EXACT_TAIL_LIMIT:
-        return gaussian_chernoff(goal, sketch)
-    k = float(sketch.n_components)
+        return gaussian_chernoff(goal, design)
+    k = float(design.n_components)
     tails = special.chdtrc(k, k * (1 + goal.eps)) + special.chdtr(k, k * (1 - goal.eps))
     return bool(tails <= math.exp(-goal.log_odds))
 
 
-def davidson_szarek(goal: Goal, sketch: Sketch) -> bool:
+def davidson_szarek(goal: Goal, design: Design) -> bool:
     def log_tail(u: float) -> float:
-        room = math.sqrt(sketch.n_components) * abs(math.sqrt(1 + u) - 1)
+        room = math.sqrt(design.n_components) * abs(math.sqrt(1 + u) - 1)
         return -(max(0.0, room - math.sqrt(goal.rank)) ** 2) / 2
 
     return goal.allows(log_tail(goal.eps), log_tail(-goal.eps))
@@ -89,7 +90,7 @@ def davidson_szarek(goal: Goal, sketch: Sketch) -> bool:
 
 def closed_form(rate: Callable[[float], float]) -> Bound:
     """The bound that gives both tails the exponent k * rate(eps)."""
-    return lambda goal, sketch: sketch.n_components * rate(goal.eps) >= math.log(2) + goal.log_odds
+    return lambda goal, design: design.n_components * rate(goal.eps) >= math.log(2) + goal.log_odds
 
 
 textbook = closed_form(lambda eps: eps**2 / 8)
@@ -97,13 +98,13 @@ achlioptas = closed_form(lambda eps: eps**2 / 4 - eps**3 / 6)
 sign_closed_form = closed_form(chi_square_rate)
 
 
-def sign(goal: Goal, sketch: Sketch) -> bool:
-    k = sketch.n_components
+def sign(goal: Goal, design: Design) -> bool:
+    k = design.n_components
     return goal.allows(-k * chi_square_rate(goal.eps), -k * binomial_rate(-goal.eps, 1 / 3))
 
 
-def very_sparse(goal: Goal, sketch: Sketch) -> bool:
-    k, eps, q = sketch.n_components, goal.eps, float(sketch.params["density"])
+def very_sparse(goal: Goal, design: Design) -> bool:
+    k, eps, q = design.n_components, goal.eps, float(design.params["density"])
 
     def exponent(t: float) -> float:
         return math.log1p(3 * q * math.expm1(-math.log1p(-2 * t) / 2)) - 3 * q * t * (1 + eps)
@@ -111,17 +112,38 @@ def very_sparse(goal: Goal, sketch: Sketch) -> bool:
     return goal.allows(k * least_value(exponent, 0.5), -k * binomial_rate(-eps, q))
 
 
-def chebyshev(goal: Goal, sketch: Sketch) -> bool:
-    s: int = sketch.params.get("nonzeros", 1)
-    k = sketch.n_components // s * s  # unequal blocks count as the shortest
+def effective_rows(design: Design) -> Fraction:
+    """One over the chance that two columns of a `SparseJL` collide in a block, at worst.
+
+    A row is picked from N equally likely numbers, so the rows of a block of b are equally likely
+    only if b divides N. docs/format.md gives N.
+    """
+    s = design.params.get("nonzeros", 1)
+    shortest, longest = design.n_components // s, -(-design.n_components // s)
+    if shortest == 0:
+        return Fraction(0)
+    draws = 2**15 if longest <= 2**8 else 2**31 if longest <= 2**24 else 2**63
+
+    def collision(rows: int) -> Fraction:
+        spare = draws % rows
+        excess = Fraction(spare * (rows - spare), draws**2)
+        return (1 + min(excess, Fraction(1, 2**16))) / rows  # no map that exists has more
+
+    return 1 / max(collision(shortest), collision(longest))
+
+
+def chebyshev(goal: Goal, design: Design) -> bool:
+    k: int | Fraction = design.n_components
+    if design.family != "srht":
+        k = design.params.get("nonzeros", 1) * effective_rows(design)
     # In decimal fractions, because round inputs land exactly on the boundary.
     allowed = k * Fraction(str(goal.eps)) ** 2 * Fraction(str(goal.delta))
     return goal.count * goal.rank * (goal.rank + 1) <= allowed
 
 
-def sparse_block(goal: Goal, sketch: Sketch) -> bool:
-    s = sketch.params.get("nonzeros", 1)
-    rows = sketch.n_components // s
+def sparse_block(goal: Goal, design: Design) -> bool:
+    s = design.params.get("nonzeros", 1)
+    rows = float(effective_rows(design))
     if rows == 0:
         return False
 
@@ -132,16 +154,16 @@ def sparse_block(goal: Goal, sketch: Sketch) -> bool:
     return goal.allows(log_tail, log_tail)
 
 
-def srht_simple(goal: Goal, sketch: Sketch) -> bool:
-    k = sketch.n_components
-    cap = 2 * (math.log(4 * sketch.params["block_size"]) + goal.log_odds)
+def srht_simple(goal: Goal, design: Design) -> bool:
+    k = design.n_components
+    cap = 2 * (math.log(4 * design.params["block_size"]) + goal.log_odds)
     upper, lower = (-k * binomial_rate(u, 1 / cap) for u in (goal.eps, -goal.eps))
     return goal.allows(upper, lower, share=0.5)
 
 
-def srht(goal: Goal, sketch: Sketch) -> bool:
-    k = sketch.n_components
-    cap = 2 * (math.log(20 * sketch.params["block_size"]) + goal.log_odds)
+def srht(goal: Goal, design: Design) -> bool:
+    k = design.n_components
+    cap = 2 * (math.log(20 * design.params["block_size"]) + goal.log_odds)
 
     def log_upper(t: float) -> float:
         growth = 2 * k * (math.expm1(t * cap) - t * cap) / cap**2
@@ -156,9 +178,9 @@ def srht(goal: Goal, sketch: Sketch) -> bool:
 def matrix_chernoff(row_norm_cap: Callable[[int, float], float]) -> Bound:
     """The SRHT subspace bound, from a cap on squared row norms that fails with chance exp(-t)."""
 
-    def bound(goal: Goal, sketch: Sketch) -> bool:
-        cap = row_norm_cap(goal.rank, math.log(2 * sketch.params["block_size"]) + goal.log_odds)
-        upper, lower = (-sketch.n_components * poisson_rate(u) / cap for u in (goal.eps, -goal.eps))
+    def bound(goal: Goal, design: Design) -> bool:
+        cap = row_norm_cap(goal.rank, math.log(2 * design.params["block_size"]) + goal.log_odds)
+        upper, lower = (-design.n_components * poisson_rate(u) / cap for u in (goal.eps, -goal.eps))
         return goal.allows(upper, lower, share=0.5 / goal.rank)
 
     return bound
@@ -178,12 +200,12 @@ def fjlt_peak(goal: Goal, width: int) -> float:
     return min(1.0, 2 * (math.log(6 * width) + goal.log_odds) / width)
 
 
-def fjlt(goal: Goal, sketch: Sketch) -> bool:
-    assert sketch.n_features is not None
+def fjlt(goal: Goal, design: Design) -> bool:
+    assert design.n_features is not None
     k, q, width = (
-        sketch.n_components,
-        float(sketch.params["density"]),
-        fjlt_width(sketch.n_features),
+        design.n_components,
+        float(design.params["density"]),
+        fjlt_width(design.n_features),
     )
     if k > width:
         return False

@@ -1,12 +1,13 @@
 """Which bounds cover which maps, and the parameters that a plan chooses."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from fractions import Fraction
 from typing import Any
 
-from ..maps import FAMILIES, Projection
+from .._support.checks import one_of
+from ..maps import FAMILIES, make_map
 from . import bounds
-from .bounds import Bound, Goal, Sketch
+from .bounds import Bound, Design, Goal
 
 # One entry in 16 keeps k within a small factor of a dense map's. With the map's own default of
 # sqrt(k) non-zeros only Chebyshev's bound would apply, and k would grow with the number of pairs.
@@ -47,14 +48,6 @@ _FOR_BOTH: Mapping[str, Mapping[str, Bound]] = {
 }
 
 
-def construct(
-    family: str, n_features: int, n_components: int, seed: int, params: Mapping[str, Any]
-) -> Projection:
-    shape = (n_features,) if family == "rotation" else (n_features, n_components)
-    constructor: Callable[..., Projection] = FAMILIES[family]
-    return constructor(*shape, seed=seed, **params)
-
-
 class Candidates:
     """The maps of one family that a plan chooses among, one for each number of components."""
 
@@ -66,22 +59,22 @@ class Candidates:
         goal: Goal,
         k: int | None,
     ) -> None:
-        if family not in FAMILIES:
-            raise ValueError(f"family must be one of {', '.join(FAMILIES)}, not {family!r}")
-        if n_features is None and family in ("fjlt", "rotation"):
+        self.traits = FAMILIES[one_of("family", family, FAMILIES)].traits
+        if odd := sorted(given.keys() - self.traits.parameters):
+            raise TypeError(f"the family {family} has no parameter {odd[0]!r}")
+        if n_features is None and self.traits.mixes_all_features:
             raise ValueError(f"the bound for {family} depends on the width: pass n_features")
-        if family == "rotation" and k not in (None, n_features):
-            raise ValueError(f"a rotation keeps all {n_features} components, not {k}")
         if family == "fjlt" and n_features is not None:
             given = {"density": _fjlt_density(goal, n_features), **given}
         self._family, self._n_features, self._given = family, n_features, given
         # The map itself checks the parameters, and fills in their defaults.
-        self._params = self._resolve(k or given.get("nonzeros") or 1)
+        least = n_features if self.traits.orthogonal else given.get("nonzeros")
+        self._params = self._resolve(k or least or 1)
 
     def _resolve(self, k: int) -> Mapping[str, Any]:
-        return construct(self._family, self._n_features or _WIDE, k, 0, self._given).params
+        return make_map(self._family, self._n_features or _WIDE, k, 0, **self._given).params
 
-    def at(self, k: int) -> Sketch | None:
+    def at(self, k: int) -> Design | None:
         """The candidate with k components, if there is one."""
         params = self._params
         if self._family == "sparsejl" and "nonzeros" not in self._given:
@@ -91,7 +84,7 @@ class Candidates:
                 params = self._resolve(k)  # the default block grows with k
             except ValueError:  # k does not fit in a block
                 return None
-        return Sketch(self._n_features, k, params)
+        return Design(self._family, self._n_features, k, params)
 
     def bounds(self, subspace_dim: int | None) -> dict[str, Bound]:
         """Every bound that covers these maps, by name."""

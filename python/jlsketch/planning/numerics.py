@@ -1,20 +1,9 @@
-"""The searches and rate functions that the bounds are made of."""
+"""The search and rate functions that the bounds are made of."""
 
 import math
 from collections.abc import Callable
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
-
-
-def first_true(holds: Callable[[int], bool], fails_at: int, holds_at: int) -> int:
-    """Bisects. Only a value seen to hold is returned, even if `holds` is not monotone."""
-    while holds_at - fails_at > 1:
-        middle = (fails_at + holds_at) // 2
-        if holds(middle):
-            holds_at = middle
-        else:
-            fails_at = middle
-    return holds_at
 
 
 def least_value(objective: Callable[[float], float], end: float) -> float:

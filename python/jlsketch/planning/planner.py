@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from fractions import Fraction
 from typing import Any
 
-from .._checks import integer, number
-from .._results import Result
-from ..maps import Projection
+from .._support.bisection import first_true
+from .._support.checks import integer, number
+from .._support.results import Result
+from ..maps import FAMILIES, Projection, make_map
 from .bounds import Bound, Goal
-from .families import Candidates, construct
-from .numerics import first_true
+from .families import Candidates
 
+DEFAULT_DELTA = 0.01
 _EPS_STEPS = 10**6  # a planned eps is rounded up to six decimals
 _MOST_DOUBLINGS = 100
 
@@ -61,7 +62,18 @@ class Plan(Result):
             raise ValueError("the map's width is unknown: pass n_features to plan or to build")
         if self.n_features not in (None, n_features):
             raise ValueError(f"the plan is for n_features={self.n_features}, not {n_features}")
-        return construct(self.family, n_features, self.n_components, seed, self.params)
+        if obstacle := self.obstacle(n_features):
+            raise ValueError(f"the proven map is of no use: {obstacle}")
+        return make_map(self.family, n_features, self.n_components, seed, **self.params)
+
+    def obstacle(self, n_features: int | None) -> str | None:
+        """Why the proven map is of no use at this width, if it is not."""
+        traits, k = FAMILIES[self.family].traits, self.n_components or 0
+        if k > traits.most_components:
+            return f"{k:,} components are past this family's limit of {traits.most_components:,}"
+        if n_features is not None and k >= n_features and not traits.orthogonal:
+            return f"{k:,} components would not reduce {n_features:,} features"
+        return None
 
     def __repr__(self) -> str:
         return f"<Plan: {self.message}>"
@@ -86,7 +98,8 @@ class Plan(Result):
 
     def _advice(self) -> str:
         if self.reduces is not False:
-            return ""
+            obstacle = self.obstacle(None)
+            return f"It cannot be built: {obstacle}." if obstacle else ""
         width = f" from {self.n_features:,} features" if self.n_features else ""
         ways = ["use more components" if self.eps is None else "accept a larger eps"]
         if self.family != "gaussian":
@@ -103,7 +116,7 @@ def plan(
     subspace_dim: int | None = None,
     eps: float | None = None,
     n_components: int | None = None,
-    delta: float = 0.01,
+    delta: float | None = None,
     family: str = "gaussian",
     n_features: int | None = None,
     bound: str | None = None,
@@ -111,10 +124,10 @@ def plan(
 ) -> Plan:
     """The smallest proven `n_components` for `eps`, or the smallest proven `eps` for it.
 
-    With probability at least 1 - `delta` over the seed, the map changes no protected squared
-    length by more than a factor 1 +- `eps`. Protected are the differences among `n_points`
-    points, or a whole subspace of dimension `subspace_dim`, or, given neither, one vector.
-    They must not depend on the map.
+    With probability at least 1 - `delta` (by default 99%) over the seed, the map changes no
+    protected squared length by more than a factor 1 +- `eps`. Protected are the differences among
+    `n_points` points, or a whole subspace of dimension `subspace_dim`, or, given neither, one
+    vector. They must not depend on the map.
 
     The best bound that covers `family` is used, unless `bound` names one. `params` are the
     family's own (`nonzeros`, `density`, `rounds`, `block_size`); those left out are chosen, and
@@ -127,13 +140,16 @@ def plan(
     n_points, subspace_dim = _count("n_points", n_points), _count("subspace_dim", subspace_dim)
     k, n_features = _count("n_components", n_components), _count("n_features", n_features)
     eps = None if eps is None else number("eps", eps, below=1)
-    delta = number("delta", delta, below=1)
     if n_features is not None and (subspace_dim or 0) > n_features:
         raise ValueError(f"subspace_dim={subspace_dim} exceeds n_features={n_features}")
     if bound == "dasgupta_gupta":
         if n_points is None or n_points < 2:
             raise ValueError("the bound dasgupta_gupta needs n_points of at least 2")
-        delta = 1 - 1 / n_points  # all that its proof shows
+        if delta is not None:
+            raise ValueError(f"dasgupta_gupta proves only delta = 1 - 1/n_points, not {delta}")
+        delta = 1 - 1 / n_points
+    else:
+        delta = DEFAULT_DELTA if delta is None else number("delta", delta, below=1)
 
     family = str(family).lower()
     goal = Goal(eps or 0.0, delta, max(1, math.comb(n_points or 0, 2)), subspace_dim or 1)
@@ -146,7 +162,7 @@ def plan(
             {n: _least_eps_steps(b, goal, candidates, k) for n, b in bounds.items()}
         )
         eps = None if steps is None else steps / _EPS_STEPS
-    elif family == "rotation":
+    elif candidates.traits.orthogonal:
         name, k = "isometry", n_features
     else:
         name, k = _best({n: _least_components(b, goal, candidates) for n, b in bounds.items()})
@@ -154,8 +170,8 @@ def plan(
     reduces: bool | None = False
     if name is not None and k is not None:
         reduces = None if n_features is None else k < n_features
-    sketch = None if k is None else candidates.at(k)
-    chosen = dict(sketch.params) if sketch else given
+    design = None if k is None else candidates.at(k)
+    chosen = dict(design.params) if design else given
     return Plan(family, k, eps, delta, name, reduces, chosen, n_features, n_points, subspace_dim)
 
 
@@ -179,8 +195,8 @@ def _best(answers: Mapping[str, int | None]) -> tuple[str | None, int | None]:
 
 def _least_components(bound: Bound, goal: Goal, candidates: Candidates) -> int | None:
     def holds(k: int) -> bool:
-        sketch = candidates.at(k)
-        return sketch is not None and bound(goal, sketch)
+        design = candidates.at(k)
+        return design is not None and bound(goal, design)
 
     # Block sizes and width limits change only at powers of two, so each octave can be bisected.
     enough = next(filter(holds, (2**power for power in range(_MOST_DOUBLINGS))), None)
@@ -188,11 +204,11 @@ def _least_components(bound: Bound, goal: Goal, candidates: Candidates) -> int |
 
 
 def _least_eps_steps(bound: Bound, goal: Goal, candidates: Candidates, k: int) -> int | None:
-    sketch = candidates.at(k)
+    design = candidates.at(k)
 
     def holds(steps: int) -> bool:
-        return sketch is not None and bound(
-            dataclasses.replace(goal, eps=steps / _EPS_STEPS), sketch
+        return design is not None and bound(
+            dataclasses.replace(goal, eps=steps / _EPS_STEPS), design
         )
 
     return first_true(holds, -1, _EPS_STEPS - 1) if holds(_EPS_STEPS - 1) else None

@@ -1,10 +1,13 @@
 """Squared distances between dense or sparse rows, without cancellation."""
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
-from .._rows import Array, Matrix, Rows, spans, squared_norms
+from ..data import Array, Matrix, Rows, blocks
+from ..data.blocks import spans
+from ..data.rows import squared_norms
+from ..data.sparse import narrowed
+from .metrics import Metric
 
 # |a|^2 + |b|^2 - 2 a.b keeps about nine digits while it is above this share of |a|^2 + |b|^2.
 RELIABLE_SHARE = 1e-6
@@ -12,7 +15,7 @@ RELIABLE_SHARE = 1e-6
 SAME_DIRECTION = 1e-28
 
 
-class Anchors:
+class DistanceTable:
     """Float64 rows, laid out so that one matrix product gives their distances to a block."""
 
     def __init__(self, block: Matrix) -> None:
@@ -25,7 +28,7 @@ class Anchors:
             self._left = np.column_stack([-2 * padded[:, :-2], padded[:, -1], self._norms])
 
     def distances(self, block: Matrix, wanted: Array | None = None) -> Array:
-        """Squared distances, a row for each anchor.
+        """Squared distances, a row for each of its own.
 
         With the mask `wanted`, there are as many rows as it has, and other entries may be inexact.
         """
@@ -49,7 +52,7 @@ class Anchors:
         return padded, norms
 
     def _repair(self, result: Array, cancelled: Array, block: Matrix) -> None:
-        """Moves the origin to an anchor: that mends its row, and a tight cluster's all at once."""
+        """Moves the origin to a row: that mends its distances, and a tight cluster's at once."""
         for pivot in np.flatnonzero(cancelled.any(axis=1)):
             columns = np.flatnonzero(cancelled[pivot])
             if not len(columns):
@@ -80,45 +83,23 @@ def inner_products(left: Matrix, right: Matrix) -> Array:
     return np.asarray((narrowed(left, columns) @ narrowed(right, columns).T).toarray())
 
 
-def narrowed(block: Matrix, columns: Array) -> Matrix:
-    """`block[:, columns]` for sorted columns, which SciPy does in memory as large as the width."""
-    kept = np.flatnonzero(np.isin(block.indices, columns))
-    indices, indptr = np.searchsorted(columns, block.indices[kept]), kept.searchsorted(block.indptr)
-    return sp.csr_array((block.data[kept], indices, indptr), shape=(block.shape[0], len(columns)))
-
-
-def stored_like(rows: Rows, block: Matrix) -> Matrix:
-    """`block` as dense or sparse, whichever `rows` is."""
-    if rows.sparse:
-        return sp.csr_array(block)
-    return block if isinstance(block, np.ndarray) else block.toarray()
-
-
-def zero_penalty(block: Matrix) -> Array:
-    """What a row adds to a squared distance between unit rows to make it 2 (1 - cosine).
-
-    A zero row has no direction, and counts as at right angles to everything.
-    """
-    return np.where(squared_norms(block) == 0, 1.0, 0.0)
-
-
 def listed_distances(
-    rows: Rows, queries: Matrix, listed: Array, *, cosine: bool, dtype: DTypeLike
+    rows: Rows, queries: Matrix, listed: Array, metric: Metric, dtype: DTypeLike
 ) -> Array:
     """Squared distances from each query to the rows listed for it, from their differences."""
     result = np.empty(listed.shape)
     # Dense blocks stay in cache between reading, subtracting and summing.
-    step = (2**20 if rows.sparse else 2**17) // rows.row_size
-    for some in spans(0, len(listed), step // listed.shape[1]):
+    step = blocks.rows_in_block(rows.row_size, blocks.MEDIUM if rows.sparse else blocks.SMALL)
+    for some in spans(0, len(listed), max(1, step // listed.shape[1])):
         own = queries[some].astype(dtype, copy=False)
         for part in spans(0, listed.shape[1], step):
             chosen = listed[some, part]
             block = rows.take(chosen.ravel(), dtype)
-            penalty = zero_penalty(block) if cosine else 0
+            offsets = metric.offsets(block)
             if rows.sparse:
                 block = block - own[np.repeat(np.arange(len(chosen)), chosen.shape[1])]
             else:  # indexing by an array made a copy, so it can be overwritten
                 block = block.reshape(*chosen.shape, -1)
                 block = np.subtract(block, own[:, None], out=block).reshape(chosen.size, -1)
-            result[some, part] = (squared_norms(block) + penalty).reshape(chosen.shape)
-    return result + zero_penalty(queries)[:, None] if cosine else result
+            result[some, part] = (squared_norms(block) + offsets).reshape(chosen.shape)
+    return result + metric.offsets(queries)[:, None]

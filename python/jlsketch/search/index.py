@@ -2,61 +2,54 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .._checks import integer
-from .._rows import Array, Rows, as_matrix, squared_norms
-from ..artifacts import Artifact, SearchSettings, as_artifact
+from .._support.checks import integer
+from ..data import Array, Rows, as_rows
+from ..data.rows import squared_norms
 from ..maps import Projection
-from .distances import listed_distances, stored_like
-from .faiss_scan import FaissScan
-from .scan import Scan, ascending, query_blocks
+from ..pipeline import Artifact, SearchSettings, as_artifact, project, project_as
+from .distances import listed_distances
+from .exact import ascending, query_blocks
+from .metrics import Metric, metric_named
+from .stores.base import Store
+from .stores.faiss import FaissStore
+from .stores.floats import FloatStore
 
 
 @dataclass(frozen=True, eq=False)
 class Searcher:
-    """The two stages, for any reduction: `tune` also runs them on PCA and on no reduction."""
+    """The two stages, for any store: `tune` also runs them on PCA and on no reduction."""
 
     originals: Rows
-    reduce: Callable[[Rows], Any]
-    scan: Scan | FaissScan
-    cosine: bool
+    store: Store
+    metric: Metric
 
     def shortlist(self, queries: Rows, count: int) -> Array:
         """Each query's nearest rows after reduction, nearest first."""
         found = np.empty((len(queries), min(count, len(self.originals))), np.int64)
-        for span in queries.spans(2**23, most=1024):
-            reduced = self.reduce(queries.select(np.arange(span.start, span.stop)))
-            found[span] = self.scan.nearest(reduced, found.shape[1])
+        for span in query_blocks(queries, self.originals):
+            found[span] = self.store.shortlist(queries.select(span), found.shape[1])
         return found
 
     def search(self, queries: Rows, top: int, candidates: int) -> tuple[Array, Array]:
         dtype = np.result_type(self.originals.dtype, queries.dtype)
         rows, squares = np.empty((len(queries), top), np.int64), np.empty((len(queries), top))
         for span in query_blocks(queries, self.originals):
-            batch = queries.select(np.arange(span.start, span.stop))
+            batch = queries.select(span)
             listed = np.sort(self.shortlist(batch, candidates))  # disks like rising offsets
-            block = stored_like(self.originals, batch.take(dtype=dtype))
-            exact = listed_distances(self.originals, block, listed, cosine=self.cosine, dtype=dtype)
+            block = self.originals.like(batch.take(dtype=dtype))
+            exact = listed_distances(self.originals, block, listed, self.metric, dtype)
             exact[listed < 0] = np.inf
             rows[span], squares[span] = (part[:, :top] for part in ascending(listed, exact))
-        return rows, (squares / 2 if self.cosine else np.sqrt(squares)).astype(dtype)
+        return rows, self.metric.values(squares).astype(dtype)
 
 
-def searcher(originals: Rows, p: Projection, scan: Scan | FaissScan, *, cosine: bool) -> Searcher:
-    return Searcher(originals, functools.partial(_reduce, p, cosine), scan, cosine)
-
-
-def _reduce(p: Projection, cosine: bool, queries: Rows) -> Any:
-    return Rows(queries.project(p), normalize=cosine).take()
-
-
-def scan_of(projected: Array, *, cosine: bool) -> Scan:
-    return Scan(Rows(projected, normalize=cosine, name="projected"), cosine=cosine)
+def float_store(projected: Array, p: Projection, metric: Metric) -> FloatStore:
+    return FloatStore(Rows(projected, "projected"), functools.partial(project, p=p), metric)
 
 
 def resolve(
@@ -76,11 +69,6 @@ def resolve(
 def stored_type(artifact: Artifact) -> str | None:
     """The type that the artifact's projections were tuned to be kept in, if any."""
     return artifact.search.dtype if artifact.search else None
-
-
-def for_metric(artifact: Artifact, metric: str) -> Artifact:
-    """The artifact whose rows are the ones that the metric compares."""
-    return dataclasses.replace(artifact, normalize=True) if metric == "cosine" else artifact
 
 
 class Index:
@@ -104,31 +92,27 @@ class Index:
         projected: Any = None,
         faiss_index: Any = None,
     ) -> None:
-        artifact = as_artifact(p, X)
+        self._artifact = artifact = as_artifact(p, X)
         self.metric = resolve(artifact, metric).metric
-        self._artifact = for_metric(artifact, self.metric)
-        self.map = artifact.map
-        cosine = self.metric == "cosine"
-        originals = self._artifact.rows(X)
+        self.map, chosen = artifact.map, metric_named(self.metric)
+        originals = chosen.prepare(artifact.rows(X))
         if not len(originals):
             raise ValueError("X has no rows to search")
 
-        faiss_scan = None
+        faiss = None
         if faiss_index is not None:
-            faiss_scan = FaissScan(
-                faiss_index, len(originals), self.map.n_components, cosine=cosine
-            )
+            faiss = FaissStore(faiss_index, len(originals), self.map, chosen)
         self.projected: Array | None = None
         if projected is not None:
-            self.projected = as_matrix(projected, "projected")
-            _check_projections(self.projected, originals, self.map, cosine=cosine)
-        elif faiss_scan is None or not faiss_index.ntotal:
-            self.projected = originals.project(self.map, stored_type(artifact))
+            self.projected = as_rows(projected, "projected").stored()
+            _check_projections(self.projected, originals, self.map, chosen)
+        elif faiss is None or not faiss_index.ntotal:
+            self.projected = project_as(originals, self.map, stored_type(artifact))
 
-        if faiss_scan is not None and not faiss_index.ntotal:
-            faiss_scan.fill(Rows(self.projected, normalize=cosine, name="projected"))
-        scan = faiss_scan or scan_of(np.asarray(self.projected), cosine=cosine)
-        self._searcher = searcher(originals, self.map, scan, cosine=cosine)
+        if faiss is not None and not faiss_index.ntotal:
+            faiss.fill(chosen.prepare(Rows(self.projected, "projected")))
+        store = faiss or float_store(np.asarray(self.projected), self.map, chosen)
+        self._searcher = Searcher(originals, store, chosen)
 
     def search(
         self, queries: Any, top: int = 10, candidates: int | None = None
@@ -142,9 +126,9 @@ class Index:
         settings = resolve(self._artifact, self.metric, top, candidates)
         if settings.top > len(self):
             raise ValueError(f"top is {settings.top}, but the index has only {len(self)} rows")
-        batch = self._artifact.rows(queries, "queries")
+        batch = self._searcher.metric.prepare(self._artifact.rows(queries, "queries"))
         rows, distances = self._searcher.search(batch, settings.top, settings.candidates)
-        return (rows[0], distances[0]) if self._artifact.is_vector(queries) else (rows, distances)
+        return (rows[0], distances[0]) if batch.is_vector else (rows, distances)
 
     def __len__(self) -> int:
         return len(self._searcher.originals)
@@ -153,15 +137,15 @@ class Index:
         return f"<Index of {len(self):,} rows, {self.metric}, {self.map.spec!r}>"
 
 
-def _check_projections(projected: Array, originals: Rows, p: Projection, *, cosine: bool) -> None:
+def _check_projections(projected: Array, originals: Rows, p: Projection, metric: Metric) -> None:
     """Projects a few rows again: projections of another map would give silent nonsense."""
     if not isinstance(projected, np.ndarray) or projected.dtype.kind in "biu":
         raise TypeError(f"projected must be a dense array of floats, not of {projected.dtype}")
     if projected.shape != (shape := (len(originals), p.n_components)):
         raise ValueError(f"projected has shape {projected.shape}; X and the map give {shape}")
     sample = np.linspace(0, len(originals) - 1, 16, dtype=np.intp)
-    fresh = Rows(originals.select(sample).project(p), normalize=cosine).take(dtype=np.float64)
-    saved = Rows(projected, normalize=cosine, name="projected").take(sample, np.float64)
+    fresh = metric.prepare(Rows(project(originals.select(sample), p))).take(dtype=np.float64)
+    saved = metric.prepare(Rows(projected, "projected")).take(sample, np.float64)
     # Loose enough for 16-bit floats, and for rows that the map nearly cancels.
     allowed = 1e-4 * squared_norms(fresh) + 1e-8 * squared_norms(fresh).mean()
     if (wrong := squared_norms(saved - fresh) > allowed).any():

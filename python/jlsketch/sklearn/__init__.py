@@ -1,6 +1,6 @@
 """Drop-in replacements for scikit-learn's random projections and feature hasher."""
 
-from .._extras import require
+from .._support.extras import require
 
 require("sklearn", "sklearn")
 

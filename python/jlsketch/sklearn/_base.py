@@ -15,8 +15,11 @@ from sklearn.random_projection import johnson_lindenstrauss_min_dim
 from sklearn.utils import assert_all_finite, check_array, check_random_state, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._inputs import is_sparse
-from ..maps.projection import Array, Projection, SparseProjection
+from ..data import Array, as_rows
+from ..data.lists import holds_lists
+from ..data.tables import column_at
+from ..data.types import is_column, is_sparse, is_table, is_tensor
+from ..maps.projection import Projection, SparseProjection
 from ._pickling import VersionedPickle
 from ._sparse import in_configured_interface
 
@@ -120,7 +123,7 @@ class RandomProjection(
         plain = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype in _CORE_DTYPES
         return validate_data(
             self,
-            X,
+            X if plain else _in_known_container(X),
             reset=reset,
             skip_check_array=plain,
             accept_sparse=("csr", "csc"),
@@ -199,6 +202,18 @@ class RandomProjection(
             (matrix.data if is_sparse(matrix) else matrix).flags.writeable = False
             matrices[name] = matrix
         return matrices[name]
+
+
+def _in_known_container(X: Any) -> Any:
+    """Tensors and columns of lists, which every tool takes but scikit-learn's checks do not."""
+    if is_table(X) and X.shape[1] == 1:
+        lists = holds_lists(column_at(X, 0))
+    else:
+        lists = (is_column(X) or isinstance(X, np.ndarray)) and holds_lists(X)
+    if not lists and not (is_tensor(X) and X.ndim == 2):
+        return X
+    rows = as_rows(X)
+    return rows.stored() if rows.matrix.dtype in _CORE_DTYPES else rows.take()
 
 
 def _float_name(X: Any) -> str:

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 from sklearn import feature_extraction
 
-from ..tokens import hash_tokens
+from .. import _core
+from ..maps.tokens import hash_tokens
 from ._pickling import VersionedPickle
 from ._sparse import in_configured_interface
 
@@ -31,7 +32,7 @@ class FeatureHasher(VersionedPickle, feature_extraction.FeatureHasher):  # type:
     # Spelt out, so that an argument which scikit-learn adds cannot be missing from old pickles.
     def __init__(
         self,
-        n_features: int = 2**20,
+        n_features: int = _core.HASHED_FEATURES,
         *,
         input_type: str = "dict",
         dtype: DTypeLike = np.float64,

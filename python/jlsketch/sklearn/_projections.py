@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Literal
 
 from sklearn import random_projection
 
-from .._inputs import is_sparse
+from ..data.types import is_sparse
 from ..maps import SRHT, Achlioptas, Gaussian, Projection, Rademacher, SparseJL
 from ..maps.projection import SparseProjection
 from ._base import RandomProjection, RandomState, Size
@@ -105,6 +105,7 @@ class HadamardRandomProjection(RandomProjection):
     ----------
     rounds
         How many rounds of random signs and Hadamard transforms mix the features, from 1 to 8.
+        None takes the default of `SRHT`.
     block_size
         How many features are mixed together: a power of two, at least `n_components`.
     """
@@ -119,7 +120,7 @@ class HadamardRandomProjection(RandomProjection):
         self,
         n_components: Size = "auto",
         *,
-        rounds: int = 2,
+        rounds: int | None = None,
         block_size: int | None = None,
         eps: float = 0.1,
         compute_inverse_components: bool = False,

@@ -31,9 +31,9 @@ class VerySparse final : public SparseMap {
       empty_[b] = multiply_high(empty_[b - 1], empty_[b - 1]);
   }
 
-  void links(const Columns& columns, Callback<Links> sink) const override {
-    std::array<uint32_t, kLinkBatch> owners;
-    std::array<uint32_t, kLinkBatch> targets;
+  void draw_nonzeros(const Columns& columns, Callback<Nonzeros> sink) const override {
+    std::array<uint32_t, kNonzeroBatch> owners;
+    std::array<uint32_t, kNonzeroBatch> targets;
     size_t count = 0;
     // Many columns end within two draws, so those are made for all columns at once.
     WordGroup first;
@@ -48,7 +48,7 @@ class VerySparse final : public SparseMap {
         if (row >= k) break;
         owners[count] = i;
         targets[count] = static_cast<uint32_t>(2 * row + (draw & 1U));
-        if (++count < kLinkBatch) continue;
+        if (++count < kNonzeroBatch) continue;
         sink({owners.data(), targets.data(), std::exchange(count, 0), 1});
         checkpoint();
       }
@@ -89,17 +89,18 @@ std::unique_ptr<const Map> make_ternary_map(uint64_t n_features, uint64_t n_comp
     return std::make_unique<VerySparse>(n_features, n_components, stream, density, scale);
   }
   return std::make_unique<DenseMap<SignCell>>(n_features, n_components,
-                                              Law{stream, threshold(density)}, scale);
+                                              Distribution{stream, threshold(density)}, scale);
 }
 
 Projection Projection::achlioptas(Size n_features, Size n_components, Seed seed,
                                   std::optional<Density> density) {
-  check_shape(n_features, n_components);
+  check_shape("achlioptas", n_features, n_components);
   const Density q = density.value_or(Density(1, 3));
-  return {"achlioptas", seed,
-          make_ternary_map(n_features, n_components, stream_of(seed, Family::achlioptas), q,
+  return {"achlioptas",
+          seed,
+          make_ternary_map(n_features, n_components, stream_of(seed, FamilyNumber::achlioptas), q,
                            inverse_root(static_cast<double>(n_components) * drawn_probability(q))),
-          density_parameter(q)};
+          {{"density", q}}};
 }
 
 }  // namespace jlsketch

@@ -14,8 +14,4 @@ double drawn_probability(Density density);
 std::unique_ptr<const Map> make_ternary_map(uint64_t n_features, uint64_t n_components,
                                             Stream stream, Density density, double scale);
 
-inline std::string density_parameter(Density density) {
-  return text(" density=", density.numerator(), "/", density.denominator());
-}
-
 }  // namespace jlsketch

@@ -19,9 +19,9 @@ class Fjlt final : public Map {
       // The transform spreads a NaN to every column, so it hides only if all of them are empty.
       : Map(n_features, n_components, {.skips_inputs = nonzeros < 100, .cheaper_by_rows = true}),
         width_(padded_width(n_features)),
-        signs_(stream_of(seed, Family::fjlt, kSigns)),
+        signs_(stream_of(seed, FamilyNumber::fjlt, kSigns)),
         nonzeros_(nonzeros),
-        matrix_(make_ternary_map(width_, n_components, stream_of(seed, Family::fjlt, kMatrix),
+        matrix_(make_ternary_map(width_, n_components, stream_of(seed, FamilyNumber::fjlt, kMatrix),
                                  density, 1)) {}
 
   void apply(Direction direction, const DenseJob& job) const override {
@@ -30,7 +30,8 @@ class Fjlt final : public Map {
     const unsigned threads = threads_to_mix(count, work, 1, job.threads);
     with_result_type(job.y, [&]<class T>(T) {
       // Tiles do not depend on the threads, since their size chooses the matrix's kernel.
-      const size_t tile = std::min<size_t>(128, vectors_per_task<T>(count, std::max(width_, k), 1));
+      const size_t tile =
+          std::min<size_t>(128, vectors_per_task<T>(count, std::max<size_t>(width_, k), 1));
       const unsigned inner = count <= tile ? threads : 1;
       parallel_pieces(count, tile, threads, [&](Range vectors) {
         const SignStrings signs(1, width_);
@@ -97,12 +98,14 @@ class Fjlt final : public Map {
 
 Projection Projection::fjlt(Size n_features, Size n_components, Seed seed,
                             std::optional<Density> density) {
-  check_shape(n_features, n_components, kWidestMix);
+  check_shape("fjlt", n_features, n_components);
   const uint64_t width = padded_width(n_features);
   const Density q = density.value_or(Density(32, width));
   const double nonzeros = static_cast<double>(n_components * width) * drawn_probability(q);
-  return {"fjlt", seed, std::make_unique<Fjlt>(n_features, n_components, seed, q, nonzeros),
-          density_parameter(q)};
+  return {"fjlt",
+          seed,
+          std::make_unique<Fjlt>(n_features, n_components, seed, q, nonzeros),
+          {{"density", q}}};
 }
 
 }  // namespace jlsketch

@@ -5,11 +5,11 @@
 namespace jlsketch {
 
 Projection Projection::gaussian(Size n_features, Size n_components, Seed seed) {
-  check_shape(n_features, n_components);
+  check_shape("gaussian", n_features, n_components);
   return {"gaussian", seed,
-          std::make_unique<DenseMap<NormalCell>>(n_features, n_components,
-                                                 Law{stream_of(seed, Family::gaussian)},
-                                                 inverse_root(n_components))};
+          std::make_unique<DenseMap<NormalCell>>(
+              n_features, n_components, Distribution{stream_of(seed, FamilyNumber::gaussian)},
+              inverse_root(n_components))};
 }
 
 }  // namespace jlsketch

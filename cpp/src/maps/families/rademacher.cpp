@@ -5,11 +5,11 @@
 namespace jlsketch {
 
 Projection Projection::rademacher(Size n_features, Size n_components, Seed seed) {
-  check_shape(n_features, n_components);
+  check_shape("rademacher", n_features, n_components);
   return {"rademacher", seed,
-          std::make_unique<DenseMap<SignCell>>(n_features, n_components,
-                                               Law{stream_of(seed, Family::rademacher)},
-                                               inverse_root(n_components))};
+          std::make_unique<DenseMap<SignCell>>(
+              n_features, n_components, Distribution{stream_of(seed, FamilyNumber::rademacher)},
+              inverse_root(n_components))};
 }
 
 }  // namespace jlsketch

@@ -27,7 +27,7 @@ class Rotor {
         signs_(8, window_),
         work_(size_) {
     for (unsigned purpose = 0; purpose < (window_ == size_ ? 3 : 8); ++purpose) {
-      signs_.draw(purpose, stream_of(seed, Family::rotation, purpose), 0, window_ / lanes);
+      signs_.draw(purpose, stream_of(seed, FamilyNumber::rotation, purpose), 0, window_ / lanes);
       if (lanes > 1) signs_.template repeat_each<kPerCacheLine<T>>(purpose, window_ / lanes);
     }
   }
@@ -82,8 +82,7 @@ class Rotor {
 
 class Rotation final : public Map {
  public:
-  Rotation(uint64_t n_features, uint64_t seed)
-      : Map(n_features, n_features, {.orthogonal = true}), seed_(seed) {}
+  Rotation(uint64_t n_features, uint64_t seed) : Map(n_features, n_features, {}), seed_(seed) {}
 
   void apply(Direction direction, const DenseJob& job) const override {
     const size_t count = job.x.count();
@@ -139,7 +138,7 @@ class Rotation final : public Map {
 }  // namespace
 
 Projection Projection::rotation(Size n_features, Seed seed) {
-  check_shape(n_features, n_features, kWidestMix);
+  check_shape("rotation", n_features, n_features);
   return {"rotation", seed, std::make_unique<Rotation>(n_features, seed)};
 }
 

@@ -23,12 +23,12 @@ class SparseJl final : public SparseMap {
  public:
   SparseJl(uint64_t n_features, uint64_t n_components, uint64_t seed, uint64_t s)
       : SparseMap(n_features, n_components, static_cast<double>(s), inverse_root(s), false),
-        stream_(stream_of(seed, Family::sparse_jl)),
+        stream_(stream_of(seed, FamilyNumber::sparse_jl)),
         blocks_(cut_rows(static_cast<uint32_t>(n_components), static_cast<uint32_t>(s))) {}
 
-  void links(const Columns& columns, Callback<Links> sink) const override {
-    alignas(64) std::array<uint32_t, kLinkBatch + 16> targets;
-    for_each_aligned({0, blocks_.count}, kLinkBatch / kEachColumn.size(), [&](Range blocks) {
+  void draw_nonzeros(const Columns& columns, Callback<Nonzeros> sink) const override {
+    alignas(64) std::array<uint32_t, kNonzeroBatch + 16> targets;
+    for_each_aligned({0, blocks_.count}, kNonzeroBatch / kEachColumn.size(), [&](Range blocks) {
       if (blocks.end % 256 == 0) checkpoint();
       kernel_set().block_targets(stream_, columns, blocks_, blocks, targets.data());
       sink({kEachColumn.data(), targets.data(), columns.count, blocks.size()});
@@ -44,16 +44,18 @@ class SparseJl final : public SparseMap {
 
 Projection Projection::sparse_jl(Size n_features, Size n_components, Seed seed,
                                  std::optional<Size> nonzeros) {
-  check_shape(n_features, n_components);
+  check_shape("sparsejl", n_features, n_components);
   const auto root = static_cast<Size>(std::ceil(std::sqrt(static_cast<double>(n_components))));
   const Size s = nonzeros.value_or(root);
   require_between("nonzeros", s, 1, n_components);
-  return {"sparsejl", seed, std::make_unique<SparseJl>(n_features, n_components, seed, s),
-          text(" nonzeros=", s)};
+  return {"sparsejl",
+          seed,
+          std::make_unique<SparseJl>(n_features, n_components, seed, s),
+          {{"nonzeros", s}}};
 }
 
 Projection Projection::count_sketch(Size n_features, Size n_components, Seed seed) {
-  check_shape(n_features, n_components);
+  check_shape("countsketch", n_features, n_components);
   return {"countsketch", seed, std::make_unique<SparseJl>(n_features, n_components, seed, 1)};
 }
 

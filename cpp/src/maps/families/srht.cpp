@@ -112,7 +112,7 @@ class Srht final : public Map {
   };
 
   [[nodiscard]] Stream stream(unsigned purpose) const {
-    return stream_of(seed_, Family::srht, purpose);
+    return stream_of(seed_, FamilyNumber::srht, purpose);
   }
 
   /// The first k steps of a Fisher-Yates shuffle.
@@ -138,7 +138,7 @@ class Srht final : public Map {
   void forward(const DenseJob& job, const uint32_t* samples, unsigned threads) const {
     const size_t count = job.x.count();
     const Range features{job.start, job.start + job.x.width()};
-    const size_t tile = vectors_per_task<T>(count, std::max(k, block_ / 4), threads);
+    const size_t tile = vectors_per_task<T>(count, std::max<size_t>(k, block_ / 4), threads);
     parallel_pieces(count, tile, threads, [&](Range vectors) {
       Mixer<T> mixer(*this, samples);
       const Window<T> y(job.y, {vectors, {0, k}});
@@ -230,7 +230,7 @@ class Srht final : public Map {
 
 Projection Projection::srht(Size n_features, Size n_components, Seed seed,
                             SrhtParameters parameters) {
-  check_shape(n_features, n_components, kMostFeatures, kWidestMix / 4);
+  check_shape("srht", n_features, n_components);
   const Size rounds = parameters.rounds.value_or(2);
   require_between("rounds", rounds, 1, kMostRounds);
   // Small blocks mix badly, and large ones leave the cache.
@@ -242,8 +242,10 @@ Projection Projection::srht(Size n_features, Size n_components, Seed seed,
     refuse("block_size must be at least n_components, ", n_components, ", got ", block);
   }
   require_between("block_size", block, 2, kWidestMix);
-  return {"srht", seed, std::make_unique<Srht>(n_features, n_components, seed, rounds, block),
-          text(" rounds=", rounds, " block_size=", block)};
+  return {"srht",
+          seed,
+          std::make_unique<Srht>(n_features, n_components, seed, rounds, block),
+          {{"rounds", rounds}, {"block_size", block}}};
 }
 
 }  // namespace jlsketch

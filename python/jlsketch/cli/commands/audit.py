@@ -7,11 +7,12 @@ import click
 
 import jlsketch as jl
 
-from .. import MISSED_TARGET, options
+from ...io.readers import Reading
+from .. import options
 from ..choice import MapChoice
 from ..display import facts, show, table
 from ..outputs import staged
-from ..readers import Reading
+from ..statuses import MISSED_TARGET
 
 if TYPE_CHECKING:
     from ...evaluation.distortion import Audit

@@ -1,6 +1,5 @@
 """`jlsketch info`."""
 
-import dataclasses
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +7,11 @@ import click
 
 import jlsketch as jl
 
+from ..._support.checks import some
+from ...io.readers import Reading
 from .. import options
-from ..display import facts, listed, show
-from ..readers import Reading, read
+from ..display import facts, show
+from ..inputs import read
 
 
 @click.command("info")
@@ -30,7 +31,7 @@ def command(file: Path | None, reading: Reading, as_json: bool) -> None:
     if file is None:
         content = dict(jl.info())
     elif file.suffix.lower() == ".json":
-        content = _about_map(jl.Artifact.load(file))
+        content = jl.Artifact.load(file).settings()
     else:
         vectors = read(file, reading)
         content = {
@@ -44,16 +45,11 @@ def command(file: Path | None, reading: Reading, as_json: bool) -> None:
     show(as_json, content, facts(_flat(content)))
 
 
-def _about_map(artifact: "jl.Artifact") -> dict[str, Any]:
-    saved = artifact.to_dict()
-    return {field.name: saved[field.name] for field in dataclasses.fields(artifact)}
-
-
 def _flat(content: dict[str, Any]) -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for name, value in content.items():
         if isinstance(value, dict):
             flat |= {f"{name}.{key}": item for key, item in value.items()}
         else:
-            flat[name] = (listed(value) or None) if isinstance(value, list) else value
+            flat[name] = (some(value) or None) if isinstance(value, list) else value
     return flat

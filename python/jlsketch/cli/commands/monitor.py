@@ -6,9 +6,11 @@ import click
 
 import jlsketch as jl
 
-from .. import MISSED_TARGET, options
+from ...io.readers import Reading
+from .. import options
 from ..display import facts, show, table
-from ..readers import Reading, read, read_queries
+from ..inputs import read, read_queries
+from ..statuses import MISSED_TARGET
 
 
 @click.command("monitor")
@@ -49,7 +51,7 @@ def command(
         raise ValueError("--slices and --recall need --queries")
     if queries and recall is None and not (artifact.search and artifact.search.recall):
         raise ValueError(f"{path} has no recall target for the queries to meet: give --recall")
-    reading = reading.meeting(artifact)
+    reading = reading.meeting(artifact.map.n_features, artifact.feature_names)
     X = read(source, reading).whole()
     Q, labels = read_queries(queries, reading, slices) if queries else (None, None)
     verdict = jl.monitor(

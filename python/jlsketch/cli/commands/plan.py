@@ -72,7 +72,7 @@ def command(
 
 
 def _covered_command(plan: "Plan") -> str | None:
-    if plan.bound is None:
+    if plan.bound is None or plan.obstacle(plan.n_features):
         return None
     # Some proofs depend on the width, so the command refuses files of any other.
     shape = options.given(components=plan.n_components, width=plan.n_features)

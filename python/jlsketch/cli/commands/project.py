@@ -2,21 +2,17 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-import jlsketch as jl
-
+from ...io.readers import Reading
+from ...io.readers.vectors import Block, Vectors
+from ...io.writers import writer_for
+from ...pipeline import Artifact
 from .. import options
 from ..choice import MapChoice
 from ..display import facts, note, progress_bar, show
 from ..outputs import require_space, staged
-from ..readers import Reading
-from ..writers import writer_for
-
-if TYPE_CHECKING:
-    from ..readers.vectors import Block, Vectors
 
 
 @click.command("project")
@@ -55,7 +51,7 @@ def command(
             note(f"{p.n_components:,} components are more than the {p.n_features:,} features")
         if save_map:
             artifact.save(drafts[save_map])
-        write(drafts[output], _projected(vectors, artifact), vectors, p)
+        note(*write(drafts[output], _projected(vectors, artifact), vectors, p))
     shape = f"{vectors.n_rows:,} x {p.n_components:,}, from {p.n_features:,} features"
     show(
         as_json,
@@ -70,15 +66,10 @@ def command(
     )
 
 
-def _projected(vectors: "Vectors", artifact: "jl.Artifact") -> Iterator["Block"]:
+def _projected(vectors: Vectors, artifact: Artifact) -> Iterator[Block]:
     with progress_bar(vectors.n_rows) as bar:
         for block in vectors.blocks(artifact.map.n_components):
-            try:
+            with vectors.numbered_from(block.start):
                 values = artifact.transform(block.values)
-            except ValueError as error:  # it numbers rows from the block's start
-                vectors.require_finite(block)
-                raise ValueError(
-                    f"{vectors.path}: counting from row {block.start}: {error}"
-                ) from error
             yield block._replace(values=values)
             bar.update(len(values))

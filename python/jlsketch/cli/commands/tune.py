@@ -8,10 +8,12 @@ import click
 
 import jlsketch as jl
 
-from .. import MISSED_TARGET, options
+from ...io.readers import Reading
+from .. import options
 from ..display import facts, show, table
+from ..inputs import read, read_queries
 from ..outputs import staged
-from ..readers import Reading, read, read_queries
+from ..statuses import MISSED_TARGET
 
 if TYPE_CHECKING:
     from ...evaluation.tuning import Tuning
@@ -71,7 +73,9 @@ def command(
         else:
             Q, labels = holdout, corpus.label(slices)
         tuning = jl.tune(corpus.whole(), Q, slices=labels, **options.given(**settings))
-        best = tuning.best and dataclasses.replace(tuning.best, feature_names=corpus.names)
+        best = tuning.best and jl.Artifact(
+            tuning.best.map, feature_names=corpus.names, search=tuning.search, baseline=tuning.audit
+        )
         if report:
             tuning.to_html(drafts[report])
         if save_map and best:

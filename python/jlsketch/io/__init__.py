@@ -1,0 +1,1 @@
+"""Readers and writers of files. They return values and notes, and never print."""

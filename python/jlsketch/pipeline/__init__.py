@@ -1,0 +1,16 @@
+"""What surrounds a map: the steps before it, and the artifact that saves both."""
+
+from .artifact import Artifact, as_artifact
+from .preprocessing import Preprocessing, project, project_as
+from .settings import Baseline, Hashing, SearchSettings
+
+__all__ = [
+    "Artifact",
+    "Baseline",
+    "Hashing",
+    "Preprocessing",
+    "SearchSettings",
+    "as_artifact",
+    "project",
+    "project_as",
+]

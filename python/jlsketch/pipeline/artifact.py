@@ -1,0 +1,235 @@
+"""A map frozen with all that gives its output meaning. docs/artifacts.md defines the file."""
+
+import contextlib
+import functools
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._support.files import FilePath, write_atomically
+from ..data import Array, Rows, lazy
+from ..data.types import is_dask
+from ..maps import Projection, from_spec
+from . import version1
+from .integrity import checksum, encode, fingerprint, unique_fields
+from .preprocessing import Preprocessing, names_of, project
+from .settings import Baseline, Hashing, SearchSettings, record
+
+FORMAT = "jlsketch-artifact"
+
+
+@dataclass(frozen=True, eq=False, repr=False, init=False)
+class Artifact:
+    """A map with the steps before it, its search settings and its audit baseline.
+
+    Input is matched to `feature_names` or hashed by `hashing` (the keywords of `hash_tokens`),
+    multiplied by `scale` (one number, or one a feature), scaled to unit length if `normalize`,
+    and projected. `search` and `baseline` are filled in by `tune`; `baseline` also takes the
+    result of `audit`.
+    """
+
+    map: Projection
+    preprocessing: Preprocessing
+    search: SearchSettings | None
+    baseline: Baseline | None
+
+    def __init__(
+        self,
+        map: Projection,
+        *,
+        feature_names: Iterable[str] | None = None,
+        hashing: Hashing | Mapping[str, Any] | None = None,
+        scale: Any = None,
+        normalize: bool = False,
+        search: SearchSettings | Mapping[str, Any] | None = None,
+        baseline: Any = None,
+    ) -> None:
+        if not isinstance(map, Projection):
+            raise TypeError(f"expected a map such as jlsketch.SRHT, not {type(map).__name__}")
+        if hasattr(baseline, "baseline"):
+            if baseline.map not in (None, map):
+                raise ValueError(f"the baseline is of {baseline.map.spec!r}, not of {map.spec!r}")
+            baseline = baseline.baseline
+        vars(self).update(
+            map=map,
+            preprocessing=Preprocessing(map.n_features, feature_names, hashing, scale, normalize),
+            search=record("search", SearchSettings, search),
+            baseline=record("baseline", Baseline, baseline),
+        )
+
+    @classmethod
+    def of(cls, steps: Preprocessing, map: Projection, **sections: Any) -> "Artifact":
+        """These steps before this map. `sections` are `search` and `baseline`."""
+        return cls(
+            map,
+            feature_names=steps.feature_names,
+            hashing=steps.hashing,
+            scale=steps.scale,
+            normalize=steps.normalize,
+            **sections,
+        )
+
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        return self.preprocessing.feature_names
+
+    @property
+    def hashing(self) -> Hashing | None:
+        return self.preprocessing.hashing
+
+    @property
+    def scale(self) -> Array | None:
+        return self.preprocessing.scale
+
+    @property
+    def normalize(self) -> bool:
+        return self.preprocessing.normalize
+
+    def with_baseline(self, audit: Any) -> "Artifact":
+        """A copy that `monitor` will hold against this result of `audit`."""
+        return Artifact.of(self.preprocessing, self.map, search=self.search, baseline=audit)
+
+    def rows(self, X: Any, name: str = "X") -> Rows:
+        return self.preprocessing.rows(X, name)
+
+    def transform(self, X: Any) -> Array:
+        """Project one vector, rows in any container or, with hashing, documents.
+
+        A Dask array gives a lazy Dask array.
+        """
+        if type(X) is np.ndarray and X.ndim == 1 and X.dtype in self._factors:
+            scale, normalize = self._factors[X.dtype], self.preprocessing.normalize
+            try:  # the quick way for a service's one vector; a mistake is named by the other
+                plain = scale is None and not normalize
+                return self.map.transform(
+                    X if plain else _core.preprocess(X, scale, normalize, None)
+                )
+            except ValueError:
+                pass
+        return self._lazily(X) if is_dask(X) else self._now(X)
+
+    @functools.cached_property
+    def _factors(self) -> dict[np.dtype[Any], Array | None]:
+        """`scale` in each float type that it fits."""
+        found = {}
+        for dtype in map(np.dtype, (np.float32, np.float64)):
+            with contextlib.suppress(ValueError):
+                factors = self.preprocessing.factors(dtype)
+                found[dtype] = None if factors is None else factors.astype(dtype)
+        return found
+
+    def _now(self, X: Any, threads: int | None = None) -> Array:
+        rows = self.rows(X)
+        Y = project(rows, self.map, threads)
+        return Y[0] if rows.is_vector else Y
+
+    def _lazily(self, X: Any) -> Any:
+        if X.ndim not in (1, 2):
+            raise ValueError(f"X must be a vector or rows of vectors, not of shape {X.shape}")
+        axis = lazy.known_axis(X, -1)
+        empty = self._now(np.empty((0, X.shape[axis]), X.dtype))
+        return lazy.map_vectors(functools.partial(_on_chunk, self), X, axis, empty)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The contents of the file that `save` writes."""
+        settings = self.settings()
+        content = {"format": FORMAT, "version": version1.VERSION, "map": settings.pop("map")}
+        content |= {"fingerprint": fingerprint(self.map), **settings}
+        return content | {"checksum": checksum(content)}
+
+    @classmethod
+    def from_dict(cls, content: Any) -> "Artifact":
+        """The inverse of `to_dict`. Whatever that cannot have given is a ValueError."""
+        if not isinstance(content, dict) or content.get("format") != FORMAT:
+            raise ValueError(f'not an artifact: "format" must be "{FORMAT}"')
+        if type(version := content.get("version")) is not int or version != version1.VERSION:
+            raise ValueError(f"unknown artifact version {version!r}: this release reads 1")
+        try:
+            return cls._from_version_1(dict(content))
+        except (TypeError, OverflowError, RecursionError) as error:
+            raise ValueError(f"invalid artifact: {error}") from error
+
+    @classmethod
+    def _from_version_1(cls, content: dict[str, Any]) -> "Artifact":
+        version1.check_fields(content)
+        if content.pop("checksum") != checksum(content):
+            raise ValueError("the checksum does not match: the contents were edited or damaged")
+        version1.check_sections(content)
+        settings = {name: content[name] for name in version1.SETTINGS}
+        if not isinstance(spec := settings.pop("map"), str):
+            raise TypeError(f"map must be a spec line, not {spec!r}")
+        artifact = cls(from_spec(spec), **settings)
+        for name, value in artifact.settings().items():
+            if encode(value) != encode(content[name]):  # it would rely on a conversion
+                raise ValueError(f"{name} is not in its canonical form")
+        if content["fingerprint"] != fingerprint(artifact.map):
+            raise ValueError(
+                f"the fingerprint does not match: {artifact.map.spec!r} gives other entries here "
+                "than where it was saved"
+            )
+        return artifact
+
+    def save(self, path: FilePath) -> None:
+        """Write JSON. If that fails, a file already at `path` is left as it was."""
+        write_atomically(path, json.dumps(self.to_dict(), indent=1, allow_nan=False) + "\n")
+
+    @classmethod
+    def load(cls, path: FilePath) -> "Artifact":
+        """Read a saved artifact, checking its version, checksum, fields and fingerprint."""
+        try:
+            return cls.from_dict(
+                json.loads(Path(path).read_bytes(), object_pairs_hook=unique_fields)
+            )
+        except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise ValueError(f"{path}: not an artifact: invalid JSON ({error})") from error
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from error
+
+    def settings(self) -> dict[str, Any]:
+        """The fields of the file that say what the artifact is, as JSON values."""
+        return {
+            "map": self.map.spec,
+            "feature_names": None if self.feature_names is None else list(self.feature_names),
+            "hashing": version1.section("hashing", self.hashing),
+            "scale": None if self.scale is None else self.scale.tolist(),
+            "normalize": self.normalize,
+            "search": version1.section("search", self.search),
+            "baseline": version1.section("baseline", self.baseline),
+        }
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Artifact) and self.settings() == other.settings()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Artifact.from_dict, (self.to_dict(),)
+
+    def __hash__(self) -> int:
+        return hash(self.map)
+
+    def __repr__(self) -> str:
+        settings = self.settings()
+        spec = settings.pop("map")
+        held = [
+            name for name, value in settings.items() if value is not None and value is not False
+        ]
+        return f"<Artifact {spec!r} with {', '.join(held)}>" if held else f"<Artifact {spec!r}>"
+
+
+# Pickles name this class, so they get its public path, which no later layout can move.
+Artifact.__module__ = "jlsketch"
+
+
+def as_artifact(p: Projection | Artifact, X: Any) -> Artifact:
+    """`p` as an artifact. A bare map takes X's column names, so that queries are matched to X."""
+    if isinstance(p, Artifact):
+        return p
+    return Artifact(p, feature_names=names_of(X, Artifact(p).map.n_features))
+
+
+def _on_chunk(artifact: Artifact, chunk: Any, start: int) -> Array:
+    return artifact._now(chunk, threads=1)  # Dask already runs a task on every core

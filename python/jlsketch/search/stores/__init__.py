@@ -1,0 +1,1 @@
+"""The places where an index keeps its reduced rows."""
