@@ -69,6 +69,7 @@ add_library(jlsketch
   cpp/src/projection.cpp
   cpp/src/runtime/cpus.cpp
   cpp/src/runtime/isa.cpp
+  cpp/src/runtime/libstdcxx.cpp
   cpp/src/runtime/parallel.cpp
   cpp/src/runtime/scratch.cpp
   cpp/src/spec.cpp

@@ -6,7 +6,6 @@ import json
 import tracemalloc
 
 import dask.array as da
-import h5py
 import ml_dtypes
 import numpy as np
 import pandas as pd
@@ -53,7 +52,7 @@ def memmap(x, folder):
 
 @contextlib.contextmanager
 def hdf5(x, folder):
-    with h5py.File(folder / "x.h5", "w") as file:
+    with pytest.importorskip("h5py").File(folder / "x.h5", "w") as file:
         yield file.create_dataset("x", data=x)
 
 
