@@ -48,6 +48,8 @@ function(jlsketch_use_internals target)
 endfunction()
 
 add_library(jlsketch
+  cpp/src/codes/codec.cpp
+  cpp/src/codes/quantizer.cpp
   cpp/src/data/dense.cpp
   cpp/src/data/sparse.cpp
   cpp/src/families.cpp
@@ -72,6 +74,15 @@ add_library(jlsketch
   cpp/src/runtime/libstdcxx.cpp
   cpp/src/runtime/parallel.cpp
   cpp/src/runtime/scratch.cpp
+  cpp/src/search/code_table.cpp
+  cpp/src/search/corpus.cpp
+  cpp/src/search/dense_scorer.cpp
+  cpp/src/search/driver.cpp
+  cpp/src/search/estimate_scorer.cpp
+  cpp/src/search/index.cpp
+  cpp/src/search/projections.cpp
+  cpp/src/search/sign_filter.cpp
+  cpp/src/search/sparse_scorer.cpp
   cpp/src/spec.cpp
   cpp/src/tokens.cpp)
 add_library(jlsketch::jlsketch ALIAS jlsketch)
@@ -89,7 +100,8 @@ include(cmake/kernels.cmake)
 
 if(JLSKETCH_PYTHON)
   pybind11_add_module(_core NO_EXTRAS cpp/bindings/arguments.cpp cpp/bindings/data.cpp
-                      cpp/bindings/maps.cpp cpp/bindings/module.cpp cpp/bindings/tokens.cpp)
+                      cpp/bindings/maps.cpp cpp/bindings/module.cpp
+                      cpp/bindings/quantizer.cpp cpp/bindings/search.cpp cpp/bindings/tokens.cpp)
   jlsketch_configure(_core)
   target_link_libraries(_core PRIVATE jlsketch)
   install(TARGETS _core LIBRARY DESTINATION .)

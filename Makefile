@@ -171,7 +171,8 @@ oldest: .venv/group-oldest ## Run the tests on the lowest versions that pyprojec
 	$(BIN)/uv pip compile --quiet --python build/oldest/bin/python --resolution lowest-direct \
 		--all-extras --no-deps pyproject.toml --output-file build/oldest/lowest.txt
 	build/oldest/bin/python -m pip install --quiet -c build/oldest/lowest.txt ".[$(EXTRAS)]" --group test
-	$(call pytest,build/oldest/bin/python)
+	@# Old releases warn of each other's deprecations.
+	$(call pytest,build/oldest/bin/python) -o filterwarnings=ignore
 
 free-threaded: ## Run the contract tests on free-threaded Python, built with Clang
 	$(CONDA) $(CURDIR)/build/free-threaded python-freethreading pip

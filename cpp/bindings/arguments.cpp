@@ -156,6 +156,30 @@ Batches::Batches(const py::array& input, Element element, py::array& result, std
        {y_axes_.data(), count}};
 }
 
+DenseView matrix_view(const py::array& matrix) {
+  const Element element = element_of(matrix.dtype());
+  if (matrix.ndim() != 2) throw py::value_error("expected a matrix");
+  const auto axis = [&](py::ssize_t i) {
+    return Axis{static_cast<std::size_t>(matrix.shape(i)), matrix.strides(i)};
+  };
+  return {static_cast<const std::byte*>(matrix.data()),
+          element.dtype,
+          axis(0),
+          axis(1),
+          {},
+          element.byte_swapped};
+}
+
+OutputView output_view(py::array& matrix) {
+  const DenseView view = matrix_view(matrix);
+  return {static_cast<std::byte*>(matrix.mutable_data()),
+          view.dtype,
+          view.vectors,
+          view.entries,
+          {},
+          view.byte_swapped};
+}
+
 ArrayView numbers_in(py::array& array) {
   const Element element = element_of(array.dtype());
   if (array.ndim() != 1) throw py::value_error("a sparse input's arrays must be one-dimensional");

@@ -57,6 +57,33 @@ class Batches {
   std::array<Axis, kMostAxes> y_axes_;
 };
 
+/// The rows of a two-dimensional array.
+DenseView matrix_view(const py::array& matrix);
+OutputView output_view(py::array& matrix);
+
+/// `names` are in the order of the enumeration.
+template <class Choice, std::size_t N>
+Choice choose(py::handle given, const char* argument, const char* const (&names)[N]) {
+  for (std::size_t i = 0; i < N && PyUnicode_Check(given.ptr()); ++i) {
+    if (PyUnicode_CompareWithASCIIString(given.ptr(), names[i]) == 0) return static_cast<Choice>(i);
+  }
+  std::string listed;
+  for (std::size_t i = 0; i < N; ++i) {
+    listed += (i == 0 ? "'" : i + 1 < N ? ", '" : " or '") + std::string(names[i]) + "'";
+  }
+  throw py::value_error(argument + (" must be " + listed) + ", got " +
+                        std::string(py::repr(given)));
+}
+
+/// An array that owns the numbers.
+template <class T>
+py::array to_array(std::vector<T> numbers) {
+  auto owned = std::make_unique<std::vector<T>>(std::move(numbers));
+  const py::capsule owner(owned.get(), [](void* p) { delete static_cast<std::vector<T>*>(p); });
+  const std::vector<T>* kept = owned.release();
+  return py::array(static_cast<py::ssize_t>(kept->size()), kept->data(), owner);
+}
+
 /// The numbers of a one-dimensional array. One that is not contiguous and native, which is rare,
 /// is replaced by a copy.
 ArrayView numbers_in(py::array& array);
@@ -70,13 +97,8 @@ SparseView view_of(SparseParts& parts);
 /// (indptr, indices, values) as arrays that own the matrix.
 template <class T>
 py::tuple to_arrays(CsrMatrix<T> matrix) {
-  auto owned = std::make_unique<CsrMatrix<T>>(std::move(matrix));
-  const py::capsule owner(owned.get(), [](void* p) { delete static_cast<CsrMatrix<T>*>(p); });
-  const CsrMatrix<T>* kept = owned.release();
-  const auto wrap = [&](const auto& numbers) {
-    return py::array(static_cast<py::ssize_t>(numbers.size()), numbers.data(), owner);
-  };
-  return py::make_tuple(wrap(kept->indptr), wrap(kept->indices), wrap(kept->values));
+  return py::make_tuple(to_array(std::move(matrix.indptr)), to_array(std::move(matrix.indices)),
+                        to_array(std::move(matrix.values)));
 }
 
 /// Makes a call of Python's C API that may wait for the GIL. Before Python 3.14, a daemon thread
@@ -113,6 +135,8 @@ class CoreCall {
 
 void bind_data(py::module_& module);
 void bind_maps(py::module_& module);
+void bind_quantizer(py::module_& module);
+void bind_search(py::module_& module);
 void bind_tokens(py::module_& module);
 
 }  // namespace jlsketch::bindings

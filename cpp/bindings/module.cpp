@@ -5,16 +5,6 @@
 namespace jlsketch::bindings {
 namespace {
 
-/// `names` are in the order of the enumeration.
-template <class Choice>
-Choice choose(py::handle given, const char* argument, std::array<const char*, 3> names) {
-  for (std::size_t i = 0; i < names.size() && PyUnicode_Check(given.ptr()); ++i) {
-    if (PyUnicode_CompareWithASCIIString(given.ptr(), names[i]) == 0) return static_cast<Choice>(i);
-  }
-  throw py::value_error(std::string(argument) + " must be '" + names[0] + "', '" + names[1] +
-                        "' or '" + names[2] + "', got " + std::string(py::repr(given)));
-}
-
 template <bool Inverse>
 py::array hadamard(const py::array& x, py::handle n, py::handle axis, py::handle norm,
                    py::handle order, py::handle out, py::handle threads) {
@@ -61,5 +51,7 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   module.def("ifwht", hadamard<true>);
   bind_data(module);
   bind_maps(module);
+  bind_quantizer(module);
+  bind_search(module);
   bind_tokens(module);
 }

@@ -24,14 +24,16 @@ from .maps.tokens import hash_tokens
 __version__ = info()["version"]
 _thread_limits.connect()
 
-# The tools import SciPy, which would triple the cost of `import jlsketch`: they load on first use.
+# These would raise the cost of `import jlsketch`, most by importing SciPy, so they load late.
 _TOOLS = {
     "Artifact": "pipeline",
     "Index": "search",
+    "Quantizer": "maps.quantizer",
     "audit": "evaluation",
     "audit_subspace": "linalg",
     "lstsq": "linalg",
     "monitor": "evaluation",
+    "pairs": "search",
     "plan": "planning",
     "recall": "evaluation",
     "svd": "linalg",
@@ -41,9 +43,10 @@ _TOOLS = {
 if TYPE_CHECKING:
     from .evaluation import audit, monitor, recall, tune
     from .linalg import audit_subspace, lstsq, svd
+    from .maps.quantizer import Quantizer
     from .pipeline import Artifact
     from .planning import plan
-    from .search import Index
+    from .search import Index, pairs
 else:
 
     def __getattr__(name: str) -> object:
@@ -64,6 +67,7 @@ __all__ = [
     "Gaussian",
     "Index",
     "Projection",
+    "Quantizer",
     "Rademacher",
     "Rotation",
     "SparseJL",
@@ -77,6 +81,7 @@ __all__ = [
     "info",
     "lstsq",
     "monitor",
+    "pairs",
     "plan",
     "recall",
     "svd",

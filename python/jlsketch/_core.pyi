@@ -98,3 +98,84 @@ def preprocess(
 def normalize_runs(values: _Array, indptr: _Array, /) -> None: ...
 def info() -> Any: ...
 def set_default_threads(threads: int, /) -> None: ...
+
+class Quantizer:
+    n_features: int
+    n_components: int
+    seed: int
+    bits: int
+    code_size: int
+    def __init__(
+        self, d: _Int, seed: _Int, bits: _Int | None, k: _Int | None, center: list[float], /
+    ) -> None: ...
+    def encode(self, x: _Array, codes: _Array, threads: _Int | None, /) -> None: ...
+    def decode(self, codes: _Array, x: _Array, threads: _Int | None, /) -> None: ...
+    def estimate(
+        self,
+        queries: _Array,
+        codes: _Array,
+        metric: str,
+        values: _Array,
+        errors: _Array,
+        threads: _Int | None,
+        /,
+    ) -> None: ...
+
+DEFAULT_RECALL: float
+DEFAULT_TOP: int
+MOST_RESULTS: int
+
+_Queries: TypeAlias = _Array | _Sparse
+_Request: TypeAlias = tuple[int, float | None, float, int, int | None]
+_Found: TypeAlias = tuple[_Array, _Array, _Array, int]
+
+class TooManyResults(ValueError): ...
+
+class Corpus:
+    def __init__(
+        self,
+        rows: object,
+        metric: str,
+        scale: _Array | None,
+        normalize: bool,
+        subset: _Array | None,
+        /,
+    ) -> None: ...
+
+class Index:
+    bits: int
+    n_components: int
+    nbytes: int
+    def __init__(
+        self,
+        corpus: Corpus,
+        seed: _Int,
+        bits: _Int | None,
+        k: _Int | None,
+        rerank: bool,
+        threads: _Int | None,
+        /,
+    ) -> None: ...
+    def search(self, queries: _Array, request: _Request, threads: _Int | None, /) -> _Found: ...
+    shortlist = search
+
+def search_exactly(
+    corpus: Corpus, queries: _Queries, request: _Request, threads: _Int | None, /
+) -> _Found: ...
+def rerank(
+    corpus: Corpus, queries: _Queries, listed: _Array, request: _Request, threads: _Int | None, /
+) -> _Found: ...
+def search_projections(
+    corpus: Corpus,
+    map: Projection,
+    rows: _Array,
+    projected_queries: _Array,
+    unit: float,
+    error: float,
+    squared_norms: _Array,
+    queries: _Queries,
+    request: _Request,
+    threads: _Int | None,
+    /,
+) -> _Found: ...
+def follows_chi_square(map: Projection, /) -> bool: ...

@@ -6,7 +6,9 @@
 #include "jlsketch/hadamard.hpp"
 #include "jlsketch/preprocessing.hpp"
 #include "jlsketch/projection.hpp"
+#include "jlsketch/quantizer.hpp"
 #include "jlsketch/runtime.hpp"
+#include "jlsketch/search.hpp"
 #include "jlsketch/tokens.hpp"
 #include "jlsketch/views.hpp"
 // IWYU pragma: end_exports

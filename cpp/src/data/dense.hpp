@@ -19,6 +19,9 @@ constexpr size_t size_of(DType dtype) {
   }
 }
 
+/// Whether float holds every value of this type.
+constexpr bool fits_float(DType dtype) { return dtype == DType::float32 || size_of(dtype) <= 2; }
+
 /// Calls act(float{}) or act(double{}), as the result type asks.
 template <class Act>
 void with_result_type(const OutputView& y, const Act& act) {

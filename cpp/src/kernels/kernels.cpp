@@ -6,7 +6,10 @@
 #include "kernels/lookup.hpp"
 #include "kernels/multiply.hpp"
 #include "kernels/philox.hpp"
+#include "kernels/rounding.hpp"
 #include "kernels/routing.hpp"
+#include "kernels/scores.hpp"
+#include "kernels/signs.hpp"
 #include "kernels/targets.hpp"
 
 namespace jlsketch::JLSKETCH_TARGET {
@@ -26,6 +29,9 @@ constexpr Kernels<T> typed_kernels() noexcept {
           scatter<T>,
           gather<T>,
           look_up<T>,
+          subtract<T>,
+          score<T>,
+          select_scores<T>,
           {{multiply<T, NormalCell>, add_columns<T, NormalCell>},
            {multiply<T, SignCell>, add_columns<T, SignCell>}}};
 }
@@ -39,6 +45,12 @@ extern constinit const KernelSet kKernels{
     sequence,
     block_targets,
     encode,
+    fetch,
+    round_rows,
+    unpack,
+    block_limits,
+    add_penalties,
+    scan_signs,
     {{generate, transpose_cells}, {generate, transpose_cells}},
     typed_kernels<float>(),
     typed_kernels<double>()};

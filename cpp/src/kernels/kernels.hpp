@@ -179,6 +179,99 @@ struct Routing {
   Upcoming upcoming{};
 };
 
+// Codes. docs/format.md defines them.
+
+/// Codes are made this many rows at a time, one in each lane.
+inline constexpr size_t kRowsRounded = kPerCacheLine<float>;
+
+/// The sums over 32 coordinates r of each row, which are rounded to y.
+struct WordSums {
+  alignas(64) std::array<float, kRowsRounded> sizes;  ///< |r|
+  std::array<float, kRowsRounded> products;           ///< r y, above one bit
+  std::array<float, kRowsRounded> squares;            ///< y y, above one bit
+};
+
+struct Rounding {
+  const float* lines;     ///< Each holds one coordinate of every row.
+  const uint32_t* order;  ///< The lines to round.
+  size_t count;
+  unsigned bits;
+  const float* inverse_steps;  ///< One for each row.
+  uint32_t* words;             ///< [word][plane][row]
+  WordSums* sums;              ///< [word]
+};
+
+// Search.
+
+/// scores[q * stride + r] for every query and row: the squared distance, or minus the inner
+/// product. A pair gets the same bits whatever is scored beside it.
+template <class T>
+struct Scoring {
+  const T* const* queries;
+  size_t query_count;
+  const T* const* rows;
+  size_t row_count;  ///< At most kMostScored.
+  size_t width;      ///< Whole cache lines.
+  bool products;
+  T* scores;
+  size_t stride;  ///< At least row_count, rounded up to a multiple of 16.
+  Upcoming upcoming{};
+};
+inline constexpr size_t kMostScored = 256;
+
+/// Signs are scanned in blocks of rows, and in sections of coordinates. One section of one block is
+/// a cache line for each of its 8 bytes, in which the block's rows lie side by side.
+inline constexpr size_t kBlockRows = kCacheLine;
+inline constexpr size_t kSectionSigns = 64;
+inline constexpr size_t kSectionBytes = kSectionSigns / 8 * kBlockRows;
+/// A query has a table of 16 penalties for every four signs. The 16 of a section add up in a byte.
+inline constexpr size_t kSectionTableBytes = kSectionSigns / 4 * 16;
+inline constexpr int kMostPenalty = 15;
+inline constexpr size_t kRunBlocks = 64;
+inline constexpr size_t kQueriesScanned = 4;
+
+/// The byte that a block's row takes in each line. Even and odd bytes are summed apart.
+constexpr size_t byte_of_slot(size_t slot) { return slot % 32 * 2 + slot / 32; }
+
+struct BlockPenalties {
+  alignas(64) std::array<std::int16_t, kBlockRows> of;
+};
+
+/// Up to kRunBlocks blocks, laid out as [section][block].
+struct SignRun {
+  const std::uint8_t* signs;
+  size_t blocks;
+};
+
+/// The most that a row of each block may be penalised, and stay in the running.
+using BlockLimits = std::array<std::int16_t, kRunBlocks>;
+
+struct SignHit {
+  std::uint16_t place;  ///< In the run.
+  std::int16_t penalty;
+};
+
+struct SignQuery {
+  const std::uint8_t* tables;
+  BlockLimits prefix_limits;
+  BlockLimits limits;
+  SignHit* hits;  ///< Room for every row of the run.
+  size_t hit_count;
+};
+
+/// What bounds each block's rows; search/sign_filter.cpp has the formula.
+struct BlockBounds {
+  const float* least_base;
+  const float* inverse_norm;
+  const float* least_alignment;
+  float shift;
+  float gain;
+  float row_variance;
+  float table_variance;
+  float best_penalty;
+  float penalty_slope;
+};
+
 template <class Cell>
 struct CellKernels {
   /// Generates `strips` of the given columns, padded to a multiple of 16 columns.
@@ -234,6 +327,11 @@ struct Kernels {
   /// `multiply` by a sign matrix, for a cache line of vectors: x and y are transposed, and x is
   /// padded with zeros to whole rounds.
   void (*look_up)(const Product<T>&, bool zeros, const uint64_t* codes);
+  /// y[i] = x[i] - centre[i], rounded to float.
+  void (*subtract)(const T* x, const T* centre, float* y, size_t count);
+  void (*score)(const Scoring<T>&);
+  /// Lists the places of the scores that are not above `limit`, and counts them.
+  size_t (*select)(const T* scores, size_t count, T limit, uint32_t* places);
   PerCell<Products> products;
 };
 
@@ -246,6 +344,19 @@ struct KernelSet {
   void (*block_targets)(Stream, const Columns&, const RowBlocks&, Range blocks, uint32_t* targets);
   /// Writes codes[round][output], the table entries that `look_up` adds to each output.
   void (*encode)(Strips<const SignCell>, bool zeros, size_t depth, size_t outputs, uint64_t* codes);
+  /// Starts to fetch memory into the cache.
+  void (*fetch)(std::uintptr_t first, size_t bytes);
+  void (*round)(const Rounding&);
+  /// The odd integers y of a code's first `count` coordinates, a multiple of 16.
+  void (*unpack)(const std::uint8_t* planes, size_t plane_bytes, unsigned bits, size_t count,
+                 float* y);
+  void (*block_limits)(const BlockBounds&, BlockLimits&);
+  /// Adds the penalties of some sections to those of each block, and finds each block's least.
+  void (*add_penalties)(SignRun, Range sections, const std::uint8_t* tables, BlockPenalties*,
+                        BlockLimits& least);
+  /// For up to kQueriesScanned queries, finds the rows within their `limits` over all `sections`,
+  /// in the blocks that have a row within its `prefix_limits` over the first `prefix`.
+  void (*scan_signs)(SignRun, size_t prefix, size_t sections, SignQuery* queries, size_t count);
   PerCell<CellKernels> cells;
   Kernels<float> float32;
   Kernels<double> float64;

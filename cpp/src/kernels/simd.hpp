@@ -260,6 +260,39 @@ JLSKETCH_INLINE WideProduct multiply_wide(Words a, uint32_t factor) {
 #endif
 }
 
+using Bytes = Vec<std::uint8_t>;
+
+/// Each lane's entry in a table of 16 bytes. The places are below 16.
+JLSKETCH_INLINE Bytes look_up_bytes(const std::uint8_t* table, Bytes places) {
+#if XSIMD_WITH_NEON64
+  return vqtbl1q_u8(vld1q_u8(table), places);
+#elif XSIMD_WITH_AVX512F
+  const __m128i entries = _mm_loadu_si128(reinterpret_cast<const __m128i*>(table));
+  return _mm512_shuffle_epi8(_mm512_broadcast_i32x4(entries), places);
+#elif XSIMD_WITH_AVX2
+  const __m128i entries = _mm_loadu_si128(reinterpret_cast<const __m128i*>(table));
+  return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(entries), places);
+#else
+  Bytes found(0);  // SSE2 cannot shuffle bytes
+  for (std::uint8_t place = 0; place < 16; ++place) {
+    found |= xsimd::bitwise_cast<std::uint8_t>(Words(table[place] * 0x01010101U)) &
+             Bytes((places == place).data);
+  }
+  return found;
+#endif
+}
+
+/// Makes the compiler finish a value here. It would otherwise regroup a long sum of integers, and
+/// run out of registers for the terms.
+template <class T>
+JLSKETCH_INLINE void keep_in_order([[maybe_unused]] Vec<T>& sum) {
+#if defined(__GNUC__) && XSIMD_WITH_NEON64
+  __asm__("" : "+w"(sum.data));
+#elif defined(__GNUC__)
+  __asm__("" : "+v"(sum.data));
+#endif
+}
+
 // These two are correctly rounded. On NEON, xsimd's are refined estimates.
 
 template <class T>

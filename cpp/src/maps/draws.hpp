@@ -1,7 +1,11 @@
 // Reads a stream's words in the forms that families use.
 #pragma once
 
+#include <numeric>
+#include <vector>
+
 #include "runtime/isa.hpp"
+#include "runtime/parallel.hpp"
 #include "runtime/scratch.hpp"
 
 #ifdef _MSC_VER
@@ -83,5 +87,17 @@ class LongDraws {
   size_t used_ = kSequenceChunk;
   std::array<uint32_t, kSequenceChunk> words_;
 };
+
+/// The first `count` places of a random permutation of `size`, by Fisher and Yates's shuffle.
+inline std::vector<uint32_t> draw_places(Stream stream, size_t size, size_t count) {
+  const Scratch<uint32_t> order(size);
+  std::iota(order.data(), order.data() + size, 0U);
+  LongDraws draws(stream, 0);
+  for (size_t i = 0; i < count; ++i) {
+    if ((i + 1) % 65536 == 0) checkpoint();
+    std::swap(order[i], order[i + multiply_high(draws.next(), size - i)]);
+  }
+  return {order.data(), order.data() + count};
+}
 
 }  // namespace jlsketch

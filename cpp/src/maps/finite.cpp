@@ -61,17 +61,26 @@ void inspect_input(const SparseView& x, T limit, unsigned /*threads*/, FiniteChe
 }
 
 template <class Input>
-void refuse_if_reported(const FiniteCheck& check, const Input& x, DType result,
-                        const Options& options) {
-  if (check.first() == FiniteCheck::kNone) return;
-  const size_t number = options.first_vector + check.first();
-  for_each_value(x, check.first(), [&](uint64_t position, double value) {
+void require_finite(const Input& x, size_t vector, size_t number) {
+  for_each_value(x, vector, [&](uint64_t position, double value) {
     if (std::isfinite(value)) return;
     const bool nan = std::isnan(value);
     throw NotFinite(text("vector ", number, " of the input contains ", nan ? "NaN" : "infinity",
                          ", at position ", position),
                     nan ? NotFinite::Cause::nan : NotFinite::Cause::infinity, number, position);
   });
+}
+
+template <class Input>
+void refuse_if_reported(const FiniteCheck& check, const Input& x, DType result,
+                        const Options& options) {
+  if (check.first() == FiniteCheck::kNone) return;
+  const size_t number = options.first_vector + check.first();
+  require_finite(x, check.first(), number);
+  refuse_overflow(number, result);
+}
+
+void refuse_overflow(size_t number, DType result) {
   const char* advice = result == DType::float32
                            ? "float32; scale the input down, or give it as float64"
                            : "float64; scale the input down";
@@ -83,6 +92,8 @@ template void inspect_input(const DenseView&, float, unsigned, FiniteCheck&);
 template void inspect_input(const DenseView&, double, unsigned, FiniteCheck&);
 template void inspect_input(const SparseView&, float, unsigned, FiniteCheck&);
 template void inspect_input(const SparseView&, double, unsigned, FiniteCheck&);
+template void require_finite(const DenseView&, size_t, size_t);
+template void require_finite(const SparseView&, size_t, size_t);
 template void refuse_if_reported(const FiniteCheck&, const DenseView&, DType, const Options&);
 template void refuse_if_reported(const FiniteCheck&, const SparseView&, DType, const Options&);
 

@@ -20,6 +20,7 @@ enum class FamilyNumber : std::uint8_t {
   srht = 5,
   fjlt = 6,
   rotation = 7,
+  quantizer = 8,
 };
 
 inline Stream stream_of(uint64_t seed, FamilyNumber family, unsigned purpose = 0) {

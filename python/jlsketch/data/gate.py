@@ -10,7 +10,7 @@ from .lists import holds_lists, list_rows
 from .sources import Indexable, Source
 from .tables import table_rows
 from .tensors import from_tensor
-from .types import Array, is_column, is_dask, is_sparse, is_table, is_tensor, refuse_masked
+from .types import OBJECT, Array, is_column, is_dask, is_sparse, is_table, is_tensor, refuse_masked
 
 
 def as_input(X: Any, name: str = "the input") -> Any:
@@ -18,7 +18,7 @@ def as_input(X: Any, name: str = "the input") -> Any:
 
     Nothing large is copied or computed. Types and shapes are left for the caller to check.
     """
-    if is_sparse(X) or isinstance(X, Source):
+    if (type(X) is np.ndarray and X.dtype is not OBJECT) or is_sparse(X) or isinstance(X, Source):
         return X
     if is_tensor(X):
         return from_tensor(X, name)

@@ -109,6 +109,12 @@ class Rows:
         step = blocks.rows_in_block(max(self.row_size, result_width), size)
         return blocks.spans(0, len(self), step)
 
+    def dense_spans(self) -> list[slice]:
+        """At least one block for the core, which takes a dense matrix in memory whole."""
+        if (self.in_memory and not self.sparse and self.subset is None) or not len(self):
+            return [slice(0, len(self))]
+        return self.spans(blocks.LARGE, self.width)
+
     def stored(self, rows: RowChoice = ALL) -> Matrix:
         """A block as the matrix has it: in its own type, not scaled and not normalised."""
         rows = self._in_matrix(rows)
@@ -138,6 +144,22 @@ class Rows:
         if self.sparse:
             return as_csr(block)
         return block if isinstance(block, np.ndarray) else block.toarray()
+
+    def for_core(self, span: slice = ALL, *, sparse: bool = False) -> Matrix:
+        """A block as it is stored, made dense or sparse as the core's caller needs it."""
+        block = self.stored(span)
+        if sparse == self.sparse:
+            return block
+        block = Rows(block).take()
+        return as_csr(block) if sparse else block.toarray()
+
+    @contextmanager
+    def numbered_from(self, first: int, what: str = "is too large for") -> Iterator[None]:
+        """Restates the core's error about the block that starts at row `first`."""
+        try:
+            yield
+        except NotFiniteError as error:
+            raise self.fault(first + error.vector, what) from None
 
     def require_finite(self) -> None:
         for span in self.spans():

@@ -4,7 +4,7 @@ import sys
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from .. import _core
 
@@ -63,3 +63,10 @@ def float_type(dtype: np.dtype[Any], name: str = "the input") -> np.dtype[Any]:
         return _core.result_type(dtype)
     except TypeError:
         raise TypeError(f"{name} must hold real numbers of up to 64 bits, not {dtype}") from None
+
+
+def result_type(dtype: DTypeLike) -> np.dtype[Any]:
+    dtype = np.dtype(dtype)
+    if dtype not in (np.float32, np.float64):
+        raise TypeError(f"dtype must be float32 or float64, got {dtype}")
+    return dtype

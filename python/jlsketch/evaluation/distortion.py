@@ -15,10 +15,12 @@ from ..data import Array, Rows, as_rows
 from ..data.labels import Slices, as_slices
 from ..maps import Projection
 from ..pipeline import Artifact, Baseline
-from ..search.exact import exact_neighbours
+from ..search.corpus import Corpus
+from ..search.metrics import EUCLIDEAN
 from . import pages, plots
 from .pairs import Pairs, spikiness
 from .tally import Group, Pair, Tally
+from .truth import exact_neighbours
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -195,7 +197,9 @@ def _sample_size(n: int, max_pairs: int) -> int:
 
 
 def _add_neighbours(pairs: Pairs, points: Array, tally: Tally) -> Group:
-    nearest, _ = exact_neighbours(pairs.rows, pairs.rows.select(points), NEIGHBOURS + 1)
+    nearest, _ = exact_neighbours(
+        Corpus(pairs.rows, EUCLIDEAN), pairs.rows.select(points), NEIGHBOURS + 1
+    )
     ends = np.column_stack([np.repeat(points, nearest.shape[1]), nearest.ravel()])
     i, j = np.unique(np.sort(ends[ends[:, 0] != ends[:, 1]]), axis=0).T
     ratios, alone = pairs.listed(i, j), Tally()

@@ -1,5 +1,6 @@
 """`recall`: how many of the true nearest neighbours a search through the map finds."""
 
+import dataclasses
 import math
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
@@ -7,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._support.checks import number
+from .._support.checks import integer, number
 from .._support.results import Result
-from ..data import Array, Rows
+from ..data import Array
 from ..maps import Projection
-from ..pipeline import Artifact, SearchSettings, as_artifact, project_as
-from ..search.index import Searcher, float_store, resolve, stored_type
-from ..search.metrics import metric_named
+from ..pipeline import Artifact, SearchSettings, as_artifact
+from ..search.index import default_candidates
+from ..search.stores.base import Store
+from ..search.stores.floats import FloatStore
 from . import plots
 from .confidence import lower_bound
 from .truth import GroundTruth
@@ -96,6 +98,7 @@ def recall(
 ) -> Recall:
     """The recall of `Index(X, p).search(queries, top, candidates)` against exact search.
 
+    `candidates` defaults to what the artifact was tuned with, else to 10 x top.
     `queries` is a set of vectors, with a label in `slices` for each; or a number of rows to hold
     out of X, chosen by `seed`, with a label for each row of X. A query equal to a row of X is not
     its own neighbour, and a row as near as a true neighbour counts as one. `metric` defaults to
@@ -103,24 +106,23 @@ def recall(
     """
     alpha = 1 - number("confidence", confidence, below=1)
     artifact = as_artifact(p, X)
-    settings = resolve(artifact, metric, top, candidates)
+    tuned, top = artifact.search or SearchSettings(), integer("top", top)
+    settings = dataclasses.replace(
+        tuned,
+        metric=tuned.metric if metric is None else metric,
+        top=top,
+        candidates=default_candidates(artifact.search, top) if candidates is None else candidates,
+    )
     truth = GroundTruth(artifact.preprocessing, artifact.rows(X), queries, settings, slices, seed)
-    search = search_through(artifact.map, truth.corpus, settings, stored_type(artifact))
-    return measure_recall(truth, search, settings, alpha)
-
-
-def search_through(
-    p: Projection, corpus: Rows, settings: SearchSettings, dtype: str | None
-) -> Searcher:
-    metric = metric_named(settings.metric)
-    return Searcher(corpus, float_store(project_as(corpus, p, dtype), p, metric), metric)
+    store = FloatStore(truth.corpus, artifact.map, tuned.dtype if artifact.search else None)
+    return measure_recall(truth, store, settings, alpha)
 
 
 def measure_recall(
-    truth: GroundTruth, search: Searcher, settings: SearchSettings, alpha: float
+    truth: GroundTruth, store: Store, settings: SearchSettings, alpha: float
 ) -> Recall:
     # Exact reranking keeps every true neighbour on the shortlist, so it need not be run.
-    shortlist = search.shortlist(truth.queries, settings.candidates + 1)
+    shortlist = store.shortlist(truth.queries, min(settings.candidates + 1, len(truth.corpus)))
     after = truth.recalls(shortlist, settings.candidates)
     before = truth.recalls(shortlist, settings.top)
 

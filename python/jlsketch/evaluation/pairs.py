@@ -10,7 +10,7 @@ from ..data import Array, Matrix, Rows, blocks
 from ..data.blocks import rows_in_block, spans
 from ..data.rows import squared_norms
 from ..maps import Projection
-from ..search.distances import SAME_DIRECTION, DistanceTable, centre_of
+from .distances import SAME_DIRECTION, DistanceTable, centre_of
 
 # Row numbers i and j, and the pairs' ratios of squared distances. The three broadcast together.
 Ratios = tuple[Array, Array, Array]

@@ -5,10 +5,10 @@ import scipy.linalg
 
 from ..data import Array, Matrix, Rows
 from ..data.sparse import narrowed
-from ..search.distances import DistanceTable
-from ..search.index import Searcher
+from ..search.corpus import Corpus
 from ..search.metrics import EUCLIDEAN, Metric
-from ..search.stores.floats import FloatStore
+from ..search.stores.base import ExactStore, Store
+from .distances import DistanceTable
 
 PCA_ROWS = 2048
 # What the references may hold in memory: 256 MB of sample, 512 MB of axes, 1 GB of float32 rows.
@@ -17,12 +17,11 @@ AXES_VALUES = 2**26
 COPIED_VALUES = 2**28
 
 
-def exact_search(rows: Rows, metric: Metric) -> Searcher:
+def exact_search(rows: Rows, metric: Metric) -> Store:
     """Brute force in its best form: on ready floats in memory, unless those would be too many."""
-    if rows.matrix.size <= COPIED_VALUES:
+    if rows.matrix.size <= COPIED_VALUES and rows.scale is None and not rows.normalize:
         rows = Rows(rows.take())
-    store = FloatStore(rows, lambda queries: rows.like(queries.take()), metric)
-    return Searcher(rows, store, metric)
+    return ExactStore(Corpus(rows, metric))
 
 
 class PCA:
@@ -50,19 +49,23 @@ class PCA:
         axes = sample.T @ (mixes[:, real] / np.sqrt(variances[real]))
         self._axes = axes[:, ::-1].astype(corpus.dtype)
 
-    def search(self, k: int, dtype: str, metric: Metric) -> Searcher:
+    def reduce(self, rows: Rows, k: int) -> Array:
         axes = np.zeros((len(self._axes), k), self._axes.dtype)  # zero past the sample's rank
         axes[:, : self._axes.shape[1]] = self._axes[:, :k]
-
-        def reduce(rows: Rows) -> Array:
-            blocks = (self._corpus.like(rows.take(span)) for span in rows.spans())
-            return np.concatenate([self._narrowed(block) @ axes for block in blocks])
-
-        reduced = reduce(self._corpus)
-        limit = np.finfo(dtype).max
-        # PCA shortens vectors unevenly, so its output is not normalised again for cosine.
-        store = FloatStore(Rows(reduced.clip(-limit, limit).astype(dtype)), reduce, EUCLIDEAN)
-        return Searcher(self._corpus, store, metric)
+        blocks = (self._corpus.like(rows.take(span)) for span in rows.spans())
+        return np.concatenate([self._narrowed(block) @ axes for block in blocks])
 
     def _narrowed(self, block: Matrix) -> Matrix:
         return block if self._columns is None else narrowed(block, self._columns)
+
+
+class PCAStore(Store):
+    def __init__(self, corpus: Corpus, pca: PCA, k: int, dtype: str) -> None:
+        self.corpus, self._pca, self._k = corpus, pca, k
+        limit = np.finfo(dtype).max
+        reduced = pca.reduce(corpus.rows, k).clip(-limit, limit).astype(dtype)
+        # PCA shortens vectors unevenly, so its output is not normalised again for cosine.
+        self._scan = ExactStore(Corpus(Rows(reduced), EUCLIDEAN))
+
+    def shortlist(self, queries: Rows, count: int, threads: int | None = None) -> Array:
+        return self._scan.shortlist(Rows(self._pca.reduce(queries, self._k)), count, threads)

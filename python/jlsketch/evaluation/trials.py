@@ -11,7 +11,8 @@ from .._support.results import Result
 from ..data import Array, Rows
 from ..maps import Projection
 from ..pipeline import SearchSettings
-from ..search.index import Searcher
+from ..search.requests import Request
+from ..search.stores.base import Store
 from .confidence import quantile_upper_bound, samples_needed
 from .distortion import Audit
 from .neighbours import Recall, Score, measure_recall
@@ -110,34 +111,34 @@ class Testbed:
     def bytes(self) -> int:
         return self.truth.rows.nbytes
 
-    def run(self, family: str, k: int, build: Callable[[], Searcher]) -> Trial:
+    def run(self, family: str, k: int, build: Callable[[], Store]) -> Trial:
         start = time.perf_counter()
-        search = build()
+        store = build()
         build_seconds = time.perf_counter() - start
-        found = measure_recall(self.truth, search, self.settings, self.alpha)
-        times = self.times(search, self.settings.candidates)
+        found = measure_recall(self.truth, store, self.settings, self.alpha)
+        times = self.times(store, self.settings.candidates)
         return Trial(family, k, found, self.storage(k), build_seconds, *times)
 
-    def times(self, search: Searcher, candidates: int) -> tuple[float, float]:
+    def times(self, store: Store, candidates: int) -> tuple[float, float]:
         """Seconds a query in a batch, and alone."""
         queries = self.truth.queries
         batch = queries.select(np.arange(min(len(queries), TIMED_BATCH)))
-        single = float(np.median(self._singly(search, candidates, 5)))
-        return self._seconds(search, batch, candidates) / len(batch), single
+        single = float(np.median(self._singly(store, candidates, 5)))
+        return self._seconds(store, batch, candidates) / len(batch), single
 
-    def p99(self, search: Searcher, alpha: float) -> tuple[float, float]:
+    def p99(self, store: Store, alpha: float) -> tuple[float, float]:
         """One query's 99th percentile in seconds, and its upper confidence bound."""
         count = max(TIMED_SINGLY, samples_needed(0.99, alpha) + 1)
-        seconds = self._singly(search, self.settings.candidates, count)
+        seconds = self._singly(store, self.settings.candidates, count)
         return float(np.quantile(seconds, 0.99)), quantile_upper_bound(seconds, 0.99, alpha)
 
-    def _singly(self, search: Searcher, candidates: int, count: int) -> Array:
+    def _singly(self, store: Store, candidates: int, count: int) -> Array:
         queries = self.truth.queries
         steps = progress(range(count + 1), "latency")
         singles = (queries.select(np.array([step % len(queries)])) for step in steps)
-        return np.array([self._seconds(search, one, candidates) for one in singles])[1:]  # warm
+        return np.array([self._seconds(store, one, candidates) for one in singles])[1:]  # warm
 
-    def _seconds(self, search: Searcher, queries: Rows, candidates: int) -> float:
+    def _seconds(self, store: Store, queries: Rows, candidates: int) -> float:
         start = time.perf_counter()
-        search.search(queries, self.settings.top, candidates)
+        store.search(queries, Request(self.settings.top, candidates=candidates))
         return time.perf_counter() - start

@@ -17,11 +17,12 @@ from .._support.progress import progress
 from .._support.results import Result
 from ..maps import FAMILIES, Projection, make_map
 from ..pipeline import Artifact, Hashing, Preprocessing, SearchSettings
-from ..search.index import Searcher
+from ..search.stores.base import ExactStore
+from ..search.stores.floats import FloatStore
 from . import memo, pages
 from .distortion import Audit, audit_rows
-from .neighbours import measure_recall, search_through
-from .references import PCA, exact_search
+from .neighbours import measure_recall
+from .references import PCA, PCAStore, exact_search
 from .stress import Stress, stress
 from .trials import Targets, Testbed, Trial
 from .truth import GroundTruth
@@ -193,12 +194,12 @@ def _dimensions(dimensions: Iterable[int] | None, width: int) -> list[int]:
     return sorted(_distinct("dimensions", sizes), reverse=True)
 
 
-def _searcher(testbed: Testbed, p: Projection) -> Searcher:
-    return search_through(p, testbed.truth.corpus, testbed.settings, testbed.settings.dtype)
+def _store(testbed: Testbed, p: Projection) -> FloatStore:
+    return FloatStore(testbed.truth.corpus, p, testbed.settings.dtype)
 
 
 def _try_map(testbed: Testbed, p: Projection, seed: int) -> Trial:
-    trial = testbed.run(p.family, p.n_components, lambda: _searcher(testbed, p))
+    trial = testbed.run(p.family, p.n_components, lambda: _store(testbed, p))
     return dataclasses.replace(trial, map=p, audit=_sample_audit(testbed, p, seed))
 
 
@@ -228,7 +229,7 @@ def _choose(trials: list[Trial], testbed: Testbed, targets: Targets) -> tuple[li
         # A family's other seeds and larger sizes are no faster than the one already timed.
         if trial.misses or trial.map is None or any(t.family == trial.family for t in timed):
             continue
-        p99, bound = testbed.p99(_searcher(testbed, trial.map), 1 - targets.confidence)
+        p99, bound = testbed.p99(_store(testbed, trial.map), 1 - targets.confidence)
         timed[trial] = dataclasses.replace(trial, p99_seconds=p99, p99_upper_bound=bound)
         if targets.latency is None or bound <= targets.latency:
             return [timed.get(each, each) for each in trials], timed[trial]
@@ -244,7 +245,7 @@ def _choose(trials: list[Trial], testbed: Testbed, targets: Targets) -> tuple[li
 def _try_exact(testbed: Testbed) -> Trial:
     truth, top = testbed.truth, testbed.settings.top
     settings = dataclasses.replace(testbed.settings, candidates=top)
-    found = measure_recall(truth, exact_search(truth.corpus, truth.metric), settings, testbed.alpha)
+    found = measure_recall(truth, ExactStore(truth.corpus), settings, testbed.alpha)
     # Timed on all rows, which can be read in place even when some are held out as queries.
     times = testbed.times(exact_search(truth.rows, truth.metric), top)
     return Trial("exact", truth.rows.width, found, 1.0, 0.0, *times, recall_shown=True)
@@ -252,9 +253,9 @@ def _try_exact(testbed: Testbed) -> Trial:
 
 def _try_pca(testbed: Testbed, targets: Targets, sizes: Sequence[int], seed: int) -> list[Trial]:
     start = time.perf_counter()
-    pca = PCA(testbed.truth.corpus, sizes[0], seed)
+    pca = PCA(testbed.truth.corpus.rows, sizes[0], seed)
     fit_seconds = time.perf_counter() - start
-    build = functools.partial(pca.search, dtype=testbed.settings.dtype, metric=testbed.truth.metric)
+    build = functools.partial(PCAStore, testbed.truth.corpus, pca, dtype=testbed.settings.dtype)
     trials = []
     for trial in _judged(
         (testbed.run("pca", k, functools.partial(build, k)) for k in sizes), targets

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from .. import _core
 from ..data import Array
-from ..data.types import OBJECT, is_dask
+from ..data.types import OBJECT, is_dask, result_type
 from .apply import Call
 from .lazy import apply_lazily, refuse_out
 
@@ -69,6 +69,11 @@ class Projection:
         return self._map.parameters
 
     @property
+    def native(self) -> _core.Projection:
+        """The map as the C++ core holds it, for the package's own use."""
+        return self._map
+
+    @property
     def nonzeros_per_column(self) -> float:
         """The expected number of non-zeros in a column of the matrix."""
         return self._map.nonzeros_per_column
@@ -122,7 +127,7 @@ class Projection:
     def to_dense(self, dtype: DTypeLike = np.float64) -> Array:
         """The matrix, of shape (n_components, n_features), in float32 or float64."""
         shape = self.n_components, self.n_features
-        matrix = np.empty(shape, _float_type(dtype), "F" if self._map.prefers_column_major else "C")
+        matrix = np.empty(shape, result_type(dtype), "F" if self._map.prefers_column_major else "C")
         _core.to_dense(self._map, matrix)
         return matrix
 
@@ -131,7 +136,7 @@ class Projection:
         from .operator import MapOperator
 
         shape = self.n_components, self.n_features
-        return MapOperator(shape, _float_type(dtype), self.transform, self.adjoint)
+        return MapOperator(shape, result_type(dtype), self.transform, self.adjoint)
 
     def __eq__(self, other: object) -> bool:
         return self.spec == other.spec if isinstance(other, Projection) else NotImplemented
@@ -201,7 +206,7 @@ class SparseProjection(Projection):
 
         if (stored := int(self.n_features * max(1, self.nonzeros_per_column))) > _MOST_STORED:
             raise ValueError(f"to_sparse holds at most 2**31 entries, but {self!r} needs {stored}")
-        identity = eye_array(self.n_features, dtype=_float_type(dtype), format="csr")
+        identity = eye_array(self.n_features, dtype=result_type(dtype), format="csr")
         columns: csr_array[Any] = self.transform(identity, dense_output=False)
         return columns.T.tocsr()
 
@@ -251,10 +256,3 @@ def _apply(call: Call, X: Any, out: Array | None) -> Array:
         refuse_out(out)
     result: Array = apply_lazily(call, X) if is_dask(X) else call.on(X, out)
     return result
-
-
-def _float_type(dtype: DTypeLike) -> np.dtype[Any]:
-    dtype = np.dtype(dtype)
-    if dtype not in (np.float32, np.float64):
-        raise TypeError(f"dtype must be float32 or float64, got {dtype}")
-    return dtype

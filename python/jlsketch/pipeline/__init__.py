@@ -1,7 +1,7 @@
 """What surrounds a map: the steps before it, and the artifact that saves both."""
 
 from .artifact import Artifact, as_artifact
-from .preprocessing import Preprocessing, project, project_as
+from .preprocessing import Preprocessing, project
 from .settings import Baseline, Hashing, SearchSettings
 
 __all__ = [
@@ -12,5 +12,4 @@ __all__ = [
     "SearchSettings",
     "as_artifact",
     "project",
-    "project_as",
 ]

@@ -2,21 +2,19 @@
 
 import contextlib
 import functools
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .. import _core
-from .._support.files import FilePath, write_atomically
+from .._support import sealed
+from .._support.files import FilePath
 from ..data import Array, Rows, lazy
 from ..data.types import is_dask
 from ..maps import Projection, from_spec
 from . import version1
-from .integrity import checksum, encode, fingerprint, unique_fields
 from .preprocessing import Preprocessing, names_of, project
 from .settings import Baseline, Hashing, SearchSettings, record
 
@@ -139,35 +137,30 @@ class Artifact:
         """The contents of the file that `save` writes."""
         settings = self.settings()
         content = {"format": FORMAT, "version": version1.VERSION, "map": settings.pop("map")}
-        content |= {"fingerprint": fingerprint(self.map), **settings}
-        return content | {"checksum": checksum(content)}
+        content |= {"fingerprint": version1.fingerprint(self.map), **settings}
+        return sealed.seal(content)
 
     @classmethod
     def from_dict(cls, content: Any) -> "Artifact":
         """The inverse of `to_dict`. Whatever that cannot have given is a ValueError."""
-        if not isinstance(content, dict) or content.get("format") != FORMAT:
-            raise ValueError(f'not an artifact: "format" must be "{FORMAT}"')
-        if type(version := content.get("version")) is not int or version != version1.VERSION:
-            raise ValueError(f"unknown artifact version {version!r}: this release reads 1")
         try:
-            return cls._from_version_1(dict(content))
+            return cls._from_version_1(
+                sealed.unseal(content, FORMAT, version1.VERSION, version1.FIELDS)
+            )
         except (TypeError, OverflowError, RecursionError) as error:
             raise ValueError(f"invalid artifact: {error}") from error
 
     @classmethod
     def _from_version_1(cls, content: dict[str, Any]) -> "Artifact":
-        version1.check_fields(content)
-        if content.pop("checksum") != checksum(content):
-            raise ValueError("the checksum does not match: the contents were edited or damaged")
         version1.check_sections(content)
         settings = {name: content[name] for name in version1.SETTINGS}
         if not isinstance(spec := settings.pop("map"), str):
             raise TypeError(f"map must be a spec line, not {spec!r}")
         artifact = cls(from_spec(spec), **settings)
         for name, value in artifact.settings().items():
-            if encode(value) != encode(content[name]):  # it would rely on a conversion
+            if sealed.encode(value) != sealed.encode(content[name]):  # it relies on a conversion
                 raise ValueError(f"{name} is not in its canonical form")
-        if content["fingerprint"] != fingerprint(artifact.map):
+        if content["fingerprint"] != version1.fingerprint(artifact.map):
             raise ValueError(
                 f"the fingerprint does not match: {artifact.map.spec!r} gives other entries here "
                 "than where it was saved"
@@ -176,19 +169,12 @@ class Artifact:
 
     def save(self, path: FilePath) -> None:
         """Write JSON. If that fails, a file already at `path` is left as it was."""
-        write_atomically(path, json.dumps(self.to_dict(), indent=1, allow_nan=False) + "\n")
+        sealed.save(path, self.to_dict())
 
     @classmethod
     def load(cls, path: FilePath) -> "Artifact":
         """Read a saved artifact, checking its version, checksum, fields and fingerprint."""
-        try:
-            return cls.from_dict(
-                json.loads(Path(path).read_bytes(), object_pairs_hook=unique_fields)
-            )
-        except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
-            raise ValueError(f"{path}: not an artifact: invalid JSON ({error})") from error
-        except ValueError as error:
-            raise ValueError(f"{path}: {error}") from error
+        return sealed.load(path, "artifact", cls.from_dict)
 
     def settings(self) -> dict[str, Any]:
         """The fields of the file that say what the artifact is, as JSON values."""

@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from .._support.checks import flag, repeats, some
 from ..data import Array, Rows, as_array, as_input, as_rows, blocks
-from ..data.errors import NotFiniteError
 from ..data.tables import by_name, column_names
 from ..data.types import float_type
 from ..maps import Projection
@@ -74,7 +72,7 @@ class Preprocessing:
             X = by_name(X, self.feature_names, name)
         rows = as_rows(X, name)
         if rows.width != self.n_features:
-            raise ValueError(f"{name} has {rows.width} features; the map takes {self.n_features}")
+            raise ValueError(f"{name} has {rows.width} features; expected {self.n_features}")
         return self._applied(rows)
 
     def factors(self, dtype: np.dtype[Any]) -> Array | None:
@@ -106,24 +104,8 @@ def project(rows: Rows, p: Projection, threads: int | None = None) -> Array:
     whole = [slice(0, len(rows))]  # a map converts other types by itself, tile by tile
     for span in whole if rows.is_plain else rows.spans(blocks.LARGE):
         block = rows.stored() if rows.is_plain else rows.take(span)
-        try:
+        with rows.numbered_from(span.start, "has a result that overflows"):
             p.transform(block, out=Y[span], threads=threads)
-        except NotFiniteError as error:
-            raise rows.fault(span.start + error.vector, "has a result that overflows") from None
-    return Y
-
-
-def project_as(rows: Rows, p: Projection, dtype: DTypeLike | None) -> Array:
-    """The projections of all rows, rounded to the type that they are stored in."""
-    if dtype is None or dtype == rows.dtype:
-        return project(rows, p)
-    Y = np.empty((len(rows), p.n_components), dtype)
-    for span in rows.spans(blocks.LARGE, p.n_components):
-        try:
-            with np.errstate(over="raise"):
-                Y[span] = project(rows.select(span), p)
-        except FloatingPointError as error:
-            raise ValueError(f"the projections of {rows.name} overflow {Y.dtype}") from error
     return Y
 
 

@@ -4,14 +4,18 @@ It is frozen. Every field is spelt out here and not taken from a class, so that 
 fields while these files stay readable.
 """
 
+import hashlib
 from typing import Any
 
+import numpy as np
+
 from .._support.checks import some
+from ..maps import Projection
 
 VERSION = 1
 
 SETTINGS = ("map", "feature_names", "hashing", "scale", "normalize", "search", "baseline")
-FIELDS = ("format", "version", "fingerprint", *SETTINGS, "checksum")
+FIELDS = ("fingerprint", *SETTINGS)
 SECTIONS = {
     "hashing": ("n_features", "seed", "signed"),
     "search": ("metric", "top", "candidates", "dtype", "recall", "slice_recall"),
@@ -33,9 +37,11 @@ def section(name: str, record: object) -> dict[str, Any] | None:
     return None if record is None else {key: getattr(record, key) for key in SECTIONS[name]}
 
 
-def check_fields(content: dict[str, Any]) -> None:
-    if odd := content.keys() ^ set(FIELDS):
-        raise ValueError(f"missing or unknown fields: {some(sorted(odd))}")
+def fingerprint(p: Projection) -> str:
+    d = p.n_features
+    one = np.ones(1, np.float32)
+    entries = np.stack([p.transform(one, start=j) for j in (0, d // 3, d // 2, d - 1)])
+    return hashlib.sha256((entries + np.float32(0)).astype("<f4").tobytes()).hexdigest()  # no -0
 
 
 def check_sections(content: dict[str, Any]) -> None:

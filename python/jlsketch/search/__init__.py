@@ -1,5 +1,5 @@
-"""Nearest-neighbour search through a projection."""
+"""Nearest neighbours and near pairs, at a stated recall."""
 
-from .index import Index
+from .index import Index, pairs
 
-__all__ = ["Index"]
+__all__ = ["Index", "pairs"]

@@ -1,7 +1,6 @@
 // SRHT: each block of inputs goes through rounds of random signs and a Hadamard transform; the same
 // k coordinates of every block are kept, given fresh signs and summed. A block stays in cache from
 // the moment it is read until it is sampled.
-#include <numeric>
 #include <vector>
 
 #include "data/sparse.hpp"
@@ -117,14 +116,7 @@ class Srht final : public Map {
 
   /// The first k steps of a Fisher-Yates shuffle.
   [[nodiscard]] std::vector<uint32_t> draw_samples() const {
-    const Scratch<uint32_t> order(block_);
-    std::iota(order.data(), order.data() + block_, 0);
-    LongDraws draws(stream(kSamples), 0);
-    for (size_t i = 0; i < k; ++i) {
-      if ((i + 1) % 65536 == 0) checkpoint();
-      std::swap(order[i], order[i + multiply_high(draws.next(), block_ - i)]);
-    }
-    return {order.data(), order.data() + k};
+    return draw_places(stream(kSamples), block_, k);
   }
 
   template <class Use>

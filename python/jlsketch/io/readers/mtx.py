@@ -34,6 +34,7 @@ def _check(text: bytes) -> None:
     lines = (line for line in io.BytesIO(text) if line.strip()[:1] not in (b"", b"%"))
     next(lines)  # the sizes
     with warnings.catch_warnings(action="ignore"):  # about a file without entries
+        warnings.simplefilter("error", DeprecationWarning)  # NumPy 2.0 would read 3.5 as 3
         found = len(np.loadtxt(lines, entry, comments=None, ndmin=1))
     if found != entries:
         raise ValueError(f"there are {found} entries, but the header promises {entries}")

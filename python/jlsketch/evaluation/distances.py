@@ -1,13 +1,10 @@
 """Squared distances between dense or sparse rows, without cancellation."""
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from ..data import Array, Matrix, Rows, blocks
-from ..data.blocks import spans
+from ..data import Array, Matrix
 from ..data.rows import squared_norms
 from ..data.sparse import narrowed
-from .metrics import Metric
 
 # |a|^2 + |b|^2 - 2 a.b keeps about nine digits while it is above this share of |a|^2 + |b|^2.
 RELIABLE_SHARE = 1e-6
@@ -81,25 +78,3 @@ def inner_products(left: Matrix, right: Matrix) -> Array:
         return np.asarray(left @ right.T)
     columns = np.unique(left.indices)
     return np.asarray((narrowed(left, columns) @ narrowed(right, columns).T).toarray())
-
-
-def listed_distances(
-    rows: Rows, queries: Matrix, listed: Array, metric: Metric, dtype: DTypeLike
-) -> Array:
-    """Squared distances from each query to the rows listed for it, from their differences."""
-    result = np.empty(listed.shape)
-    # Dense blocks stay in cache between reading, subtracting and summing.
-    step = blocks.rows_in_block(rows.row_size, blocks.MEDIUM if rows.sparse else blocks.SMALL)
-    for some in spans(0, len(listed), max(1, step // listed.shape[1])):
-        own = queries[some].astype(dtype, copy=False)
-        for part in spans(0, listed.shape[1], step):
-            chosen = listed[some, part]
-            block = rows.take(chosen.ravel(), dtype)
-            offsets = metric.offsets(block)
-            if rows.sparse:
-                block = block - own[np.repeat(np.arange(len(chosen)), chosen.shape[1])]
-            else:  # indexing by an array made a copy, so it can be overwritten
-                block = block.reshape(*chosen.shape, -1)
-                block = np.subtract(block, own[:, None], out=block).reshape(chosen.size, -1)
-            result[some, part] = (squared_norms(block) + offsets).reshape(chosen.shape)
-    return result + metric.offsets(queries)[:, None]

@@ -1,0 +1,112 @@
+// Exact scores of queries against rows. Distances are summed from differences, so nothing cancels.
+#pragma once
+
+#include "kernels/simd.hpp"
+
+namespace jlsketch::JLSKETCH_TARGET {
+
+/// The pairs scored at once: enough to hide the latency of a multiply-add, and whole vectors.
+template <class T>
+inline constexpr size_t kPairs = std::max<size_t>(8, kLanes<T>);
+
+/// Four queries' pieces of this many bytes stay in the L1 cache while the rows pass by.
+inline constexpr size_t kScoredBytes = 2048;
+
+/// Leaves the total of v[i] in lane i % lanes of v[i / lanes]. All totals are summed in one order.
+template <class T>
+JLSKETCH_INLINE void sum_each(Vec<T> (&v)[kPairs<T>]) {
+  unroll<exponent_of(kLanes<T>)>([&](auto level) JLSKETCH_LAMBDA {
+    constexpr size_t kRun = size_t{1} << level;
+    unroll<kPairs<T> / 2 / kRun>([&](auto i) JLSKETCH_LAMBDA {
+      v[i] = shuffle<Halves<kRun, false>>(v[2 * i], v[2 * i + 1]) +
+             shuffle<Halves<kRun, true>>(v[2 * i], v[2 * i + 1]);
+    });
+  });
+}
+
+/// Scores Queries queries from `first` on. Past the last query or row, that one is repeated.
+template <size_t Queries, bool Products, class T>
+void score_queries(const Scoring<T>& job, size_t first, Prefetcher& prefetcher) {
+  constexpr size_t kRows = kPairs<T> / Queries;
+  const T* queries[Queries];
+  unroll<Queries>([&](auto q) JLSKETCH_LAMBDA {
+    queries[q] = job.queries[std::min(first + q, job.query_count - 1)];
+  });
+  const size_t groups = ceil_div(job.row_count, kRows);
+  alignas(64) T totals[kMostScored / kRows][kPairs<T>];
+
+  for (size_t begin = 0; begin < job.width; begin += kScoredBytes / sizeof(T)) {
+    const size_t end = std::min(job.width, begin + kScoredBytes / sizeof(T));
+    for (size_t group = 0; group < groups; ++group) {
+      prefetcher.step();
+      const T* rows[kRows];
+      unroll<kRows>([&](auto r) JLSKETCH_LAMBDA {
+        rows[r] = job.rows[std::min(group * kRows + r, job.row_count - 1)];
+      });
+      Vec<T> sums[kPairs<T>];
+      unroll<kPairs<T>>([&](auto i) JLSKETCH_LAMBDA { sums[i] = Vec<T>(0); });
+      for (size_t at = begin; at < end; at += kLanes<T>) {
+        Vec<T> query[Queries];
+        unroll<Queries>([&](auto q) JLSKETCH_LAMBDA { query[q] = load(queries[q] + at); });
+        unroll<kRows>([&](auto r) JLSKETCH_LAMBDA {
+          Vec<T> row = load(rows[r] + at);
+          if constexpr (Queries > 1) keep_in_order(row);  // so that it is loaded only once
+          unroll<Queries>([&](auto q) JLSKETCH_LAMBDA {
+            Vec<T>& sum = sums[q * kRows + r];
+            const Vec<T> gap = query[q] - row;
+            sum = Products ? xsimd::fnma(query[q], row, sum) : xsimd::fma(gap, gap, sum);
+          });
+        });
+      }
+      sum_each(sums);
+      unroll<kPairs<T> / kLanes<T>>([&](auto v) JLSKETCH_LAMBDA {
+        T* total = totals[group] + v * kLanes<T>;
+        store(total, begin == 0 ? sums[v] : sums[v] + load(total));
+      });
+    }
+  }
+
+  for (size_t q = 0; q < std::min(Queries, job.query_count - first); ++q) {
+    T* scores = job.scores + (first + q) * job.stride;
+    for (size_t group = 0; group < groups; ++group) {
+      std::memcpy(scores + group * kRows, totals[group] + q * kRows, kRows * sizeof(T));
+    }
+  }
+}
+
+template <bool Products, class T>
+void score_all(const Scoring<T>& job) {
+  const size_t steps = ceil_div(job.query_count * job.row_count, kPairs<T>) *
+                       ceil_div(job.width * sizeof(T), kScoredBytes);
+  Prefetcher prefetcher(job.upcoming, ceil_div(job.upcoming.lines * job.upcoming.bytes, steps));
+  size_t first = 0;
+  for (; first + 2 <= job.query_count; first += 4) {
+    score_queries<4, Products>(job, first, prefetcher);
+  }
+  if (first < job.query_count) score_queries<1, Products>(job, first, prefetcher);
+}
+
+template <class T>
+void score(const Scoring<T>& job) {
+  job.products ? score_all<true>(job) : score_all<false>(job);
+}
+
+inline void fetch(std::uintptr_t first, size_t bytes) {
+  Prefetcher({first, 0, 1, bytes}, bytes + kCacheLine).step();
+}
+
+/// It reads whole vectors.
+template <class T>
+size_t select_scores(const T* scores, size_t count, T limit, uint32_t* places) {
+  size_t found = 0;
+  for (size_t at = 0; at < count; at += kLanes<T>) {
+    if (xsimd::all(load(scores + at) > limit)) continue;
+    for (size_t i = at; i < std::min(count, at + kLanes<T>); ++i) {
+      places[found] = static_cast<uint32_t>(i);
+      found += scores[i] > limit ? 0 : 1;
+    }
+  }
+  return found;
+}
+
+}  // namespace jlsketch::JLSKETCH_TARGET

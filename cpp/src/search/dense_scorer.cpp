@@ -1,0 +1,153 @@
+// Exact scores of dense rows, of any type and layout.
+#include "maps/finite.hpp"
+#include "search/corpus.hpp"
+#include "search/scorer.hpp"
+
+namespace jlsketch {
+namespace {
+
+template <class T>
+class DenseScorer final : public Scorer {
+ public:
+  DenseScorer(const Corpus& corpus, const QueryGroup& group)
+      : corpus_(corpus),
+        products_(corpus.metric == Metric::inner_product),
+        cosine_(corpus.metric == Metric::cosine),
+        width_(width_of(corpus)),
+        padded_(round_up(width_, kPerCacheLine<T>)),
+        values_(group.members.size() * padded_ * sizeof(T)) {
+    const auto& given = std::get<DenseView>(group.queries);
+    const Steps<T> steps(steps_of(corpus));
+    for (const size_t member : group.members) {
+      T* query = values_.as<T>() + queries_.size() * padded_;
+      std::fill(query + width_, query + padded_, 0);
+      copy_view<T>(slice(given, {member, member + 1}, {0, width_}), rows(query, 1, width_));
+      zeros_.push_back(!steps.apply(query, query, width_));
+      queries_.push_back(query);
+      require_measurable(given, member, group.first_number + member,
+                         squared_norm(queries_.size() - 1));
+    }
+  }
+
+  void scan(Range rows, std::span<const double> limits, ScoreSink sink) const override {
+    // Many queries read a tile from the L2 cache. A few read it once, and best from L1.
+    const size_t bytes = queries_.size() > 4 ? 192 << 10 : 16 << 10;
+    const size_t tile = std::clamp<size_t>(vectors_in<T>(bytes, padded_), 8, kMostScored);
+    const size_t slab =
+        has_reader(corpus_) ? std::max(tile, vectors_in<T>(8 << 20, padded_)) : tile;
+    PreparedRows<T> loaded(corpus_, std::min(slab, rows.size()));
+    const size_t stride = round_up(tile, 16);
+    const Scratch<T> scores(queries_.size() * stride);
+    std::array<uint32_t, kMostScored> places;
+
+    for (size_t piece = 0; piece * slab < rows.size(); ++piece) {
+      if (piece % 16 == 15 || slab > tile) checkpoint();
+      const Range held = rows.piece(piece, slab);
+      loaded.load(held);
+      for_each_aligned({0, held.size()}, tile, [&](Range part) {
+        kernels<T>().score({queries_.data(), queries_.size(), loaded.rows() + part.begin,
+                            part.size(), padded_, products_, scores.data(), stride,
+                            next_rows({held.end, std::min(rows.end, held.end + tile)})});
+        for (size_t q = 0; q < queries_.size(); ++q) {
+          const T* line = &scores[q * stride];
+          const size_t count =
+              kernels<T>().select(line, part.size(), loosened(limits[q]), places.data());
+          for (const size_t place : std::span(places.data(), count)) {
+            const size_t at = part.begin + place;
+            sink(q, {settled(line[place], q, loaded, at, held.begin + at), held.begin + at});
+          }
+        }
+      });
+    }
+  }
+
+  void score(size_t query, std::span<Scored> rows) const override {
+    fetch(rows);
+    PreparedRows<T> loaded(corpus_, rows.size());
+    loaded.gather(rows.size(), [&](size_t place) { return rows[place].row; });
+    std::array<T, kMostScored> scores;
+    kernels<T>().score({&queries_[query], 1, loaded.rows(), rows.size(), padded_, products_,
+                        scores.data(), kMostScored});
+    for (size_t i = 0; i < rows.size(); ++i) {
+      rows[i].score = settled(scores[i], query, loaded, i, rows[i].row);
+    }
+  }
+
+  [[nodiscard]] std::vector<double> prepared(size_t query) const override {
+    return {queries_[query], queries_[query] + width_};
+  }
+
+  [[nodiscard]] double squared_norm(size_t query) const override {
+    const T square = kernels<T>().dot(queries_[query], queries_[query], padded_);
+    if (is_reliable(square)) return square;
+    const std::vector<double> wide = prepared(query);
+    return kernels<double>().dot(wide.data(), wide.data(), width_);
+  }
+
+ private:
+  /// Below this, a sum of float squares may have lost terms to underflow.
+  static constexpr double kTiny = std::is_same_v<T, float> ? 1e-30 : 0;
+
+  static bool is_reliable(T sum) {
+    return std::abs(sum) >= kTiny && std::abs(sum) <= std::numeric_limits<T>::max();
+  }
+
+  /// A limit on the kernel's scores that lets through all that `settled` could bring under it.
+  [[nodiscard]] T loosened(double limit) const {
+    if (limit >= std::numeric_limits<T>::max() / 2) return std::numeric_limits<T>::infinity();
+    return static_cast<T>(products_ ? limit : std::max(limit, kTiny));
+  }
+
+  /// The kernel's score, unless a zero vector or the range of float calls for another.
+  double settled(T score, size_t query, const PreparedRows<T>& loaded, size_t place,
+                 size_t row) const {
+    if (cosine_ && (zeros_[query] || loaded.is_zero(place))) return kRightAngle;
+    if (is_reliable(score)) return score;
+    double sum = 0;
+    for (size_t i = 0; i < width_; ++i) {
+      const double q = queries_[query][i];
+      const double x = loaded.rows()[place][i];
+      sum += products_ ? -q * x : (q - x) * (q - x);
+    }
+    if (!std::isfinite(sum)) refuse_changed_row(row);
+    return sum;
+  }
+
+  [[nodiscard]] Upcoming next_rows(Range rows) const {
+    const auto* view = std::get_if<DenseView>(&corpus_.rows);
+    if (view == nullptr || corpus_.subset || rows.size() == 0) return {};
+    Upcoming memory = upcoming(*view, rows, {0, width_});
+    if (memory.stride != static_cast<ptrdiff_t>(memory.bytes)) return memory;
+    return {memory.first, 0, 1, memory.lines * memory.bytes};
+  }
+
+  /// Asks for scattered rows all at once, so that their cache misses overlap.
+  void fetch(std::span<const Scored> rows) const {
+    for (const Scored& each : rows) {
+      const Upcoming memory = next_rows({each.row, each.row + 1});
+      if (memory.lines == 1) kernel_set().fetch(memory.first, std::min<size_t>(memory.bytes, 4096));
+    }
+  }
+
+  const Corpus& corpus_;
+  bool products_;
+  bool cosine_;
+  size_t width_;
+  size_t padded_;
+  Buffer values_;
+  std::vector<const T*> queries_;
+  std::vector<bool> zeros_;
+};
+
+}  // namespace
+
+std::unique_ptr<Scorer> dense_scorer(const Corpus& corpus, const QueryGroup& group, bool precise) {
+  const DType queries = std::get<DenseView>(group.queries).dtype;
+  const bool cancels = corpus.metric == Metric::inner_product;
+  if (!precise && !cancels && fits_float(dtype_in(corpus)) && fits_float(queries)) {
+    return std::make_unique<DenseScorer<float>>(corpus, group);
+  }
+  return std::make_unique<DenseScorer<double>>(corpus, group);
+}
+
+}  // namespace jlsketch

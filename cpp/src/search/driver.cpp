@@ -1,0 +1,340 @@
+// Rows are scanned in rounds. Within one, every threshold stands still, so a result depends neither
+// on the threads nor on the other queries of the call.
+#include "search/driver.hpp"
+
+#include <atomic>
+
+#include "data/sparse.hpp"
+#include "maps/finite.hpp"
+#include "search/corpus.hpp"
+#include "search/pursuit.hpp"
+
+namespace jlsketch {
+namespace {
+
+/// The queries that share one pass over a filter's rows, or over the originals.
+constexpr size_t kFilteredTogether = 32;
+constexpr size_t kScannedTogether = 128;
+/// Bounds the memory of a round's candidates.
+constexpr size_t kLongestRound = 1 << 16;
+/// Reranking a row here and there costs a query about eight times what a row of an exact scan does.
+constexpr size_t kRerankCost = 8;
+
+double score_limit(Metric metric, double radius) {
+  if (std::isnan(radius) || (radius < 0 && metric != Metric::inner_product)) {
+    refuse("radius must be a number, and for a distance at least 0");
+  }
+  const double score = metric == Metric::euclidean ? radius * radius
+                       : metric == Metric::cosine  ? 2 * radius
+                                                   : -radius;
+  // A little more, for rows whose value only rounds to the radius.
+  return std::isinf(score) ? score : score + 1e-6 * std::abs(score);
+}
+
+class Search {
+ public:
+  Search(const Store& store, const Queries& queries, const Request& request, const Options& options)
+      : store_(store),
+        queries_(queries),
+        request_(request),
+        first_number_(options.first_vector),
+        threads_(checked_threads(options)),
+        rows_(count_of(store.corpus)) {
+    if (!(request.recall > 0 && request.recall <= 1)) refuse("recall must lie in (0, 1]");
+    if (!request.radius) require_between("top", request.top, 1, kAllRows - 1);
+    for (size_t q = 0; q < count_of(queries); ++q) rankings_.push_back(new_ranking(q));
+  }
+
+  void run() {
+    std::vector<size_t> hard(rankings_.size());
+    std::iota(hard.begin(), hard.end(), 0);
+    if (store_.filter && (request_.radius || request_.top <= rows_ / kRerankCost)) {
+      std::vector<char> finished(hard.size());
+      for_each_group(hard, kFilteredTogether, [&](const QueryGroup& group, unsigned threads) {
+        filter(group, threads, finished);
+      });
+      std::erase_if(hard, [&](size_t q) { return finished[q] != 0; });
+    }
+    // Each pass over a reader is costly, so it serves more queries.
+    for_each_group(hard, (store_.serial ? 8 : 1) * kScannedTogether,
+                   [&](const QueryGroup& group, unsigned threads) { scan(group, threads); });
+  }
+
+  void rerank(std::span<const std::int64_t> listed) {
+    std::vector<size_t> all(rankings_.size());
+    std::iota(all.begin(), all.end(), 0);
+    for_each_group(all, kFilteredTogether, [&](const QueryGroup& group, unsigned /*threads*/) {
+      const auto scorer = store_.scorer(group);
+      const size_t length = listed.size() / all.size();
+      for (size_t q = 0; q < group.members.size(); ++q) {
+        checkpoint();
+        std::vector<Scored> rows;
+        for (const std::int64_t row : listed.subspan(group.members[q] * length, length)) {
+          if (row < -1 || row >= static_cast<std::int64_t>(rows_)) {
+            refuse("row ", row, " is listed, but the corpus has ", rows_);
+          }
+          if (row >= 0) rows.push_back({0, static_cast<size_t>(row)});
+        }
+        std::sort(rows.begin(), rows.end());  // disks like rising offsets
+        for_each_aligned({0, rows.size()}, rerank_batch(), [&](Range part) {
+          scorer->score(q, std::span(rows).subspan(part.begin, part.size()));
+        });
+        for (const Scored& each : rows) rankings_[group.members[q]].add(each);
+        reranked_ += rows.size();
+      }
+    });
+  }
+
+  Neighbours results() && {
+    Neighbours found;
+    found.reranked = reranked_;
+    size_t total = 0;
+    for (Ranking& ranking : rankings_) total += ranking.kept().size();
+    found.rows.reserve(total);
+    found.values.reserve(total);
+    for (size_t q = 0; q < rankings_.size(); ++q) {
+      append(std::move(rankings_[q].kept()), q, found);
+    }
+    return found;
+  }
+
+ private:
+  [[nodiscard]] Ranking new_ranking(size_t query) const {
+    const size_t first_row = request_.pairs ? first_number_ + query + 1 : 0;
+    if (!request_.radius) return {request_.top, kInfinity, first_row};
+    return {kAllRows, score_limit(store_.corpus.metric, *request_.radius), first_row};
+  }
+
+  /// Enough rows for their cache misses to overlap, or for a reader's call to pay.
+  [[nodiscard]] size_t rerank_batch() const { return store_.serial ? kMostScored : 8; }
+
+  /// Threads take groups of queries if there are enough, and otherwise share the rows of each.
+  template <class Work>
+  void for_each_group(std::span<const size_t> members, size_t most, const Work& work) {
+    if (members.empty()) return;
+    const bool by_queries = !store_.serial && members.size() >= 2 * kQueriesScanned * threads_;
+    const size_t groups = round_up(ceil_div(members.size(), most), by_queries ? threads_ : 1);
+    const size_t size = round_up(ceil_div(members.size(), groups), kQueriesScanned);
+    parallel_pieces(members.size(), size, by_queries ? threads_ : 1, [&](Range part) {
+      work({queries_, members.subspan(part.begin, part.size()), first_number_},
+           by_queries ? 1 : threads_);
+    });
+  }
+
+  /// Counts new results against the request's limit.
+  void tally(size_t added) {
+    if (!request_.radius || (results_ += added) <= request_.most_results) return;
+    throw TooManyResults(text("there are more than ", request_.most_results,
+                              " results within the radius: lower it, or raise the limit"));
+  }
+
+  /// The first row that any of these queries looks at.
+  [[nodiscard]] size_t first_row(const QueryGroup& group) const {
+    return std::min(rows_, rankings_[group.members.front()].first_row());
+  }
+
+  /// Compares the queries with every row.
+  void scan(const QueryGroup& group, unsigned threads) {
+    const auto scorer = store_.scorer(group);
+    const Range rows{first_row(group), rows_};
+    if (rows.size() == 0) return;
+    const double cycles = static_cast<double>(rows.size() * (group.members.size() + 4)) *
+                          static_cast<double>(std::min<size_t>(width_of(store_.corpus), 4096)) / 16;
+    const unsigned parts = store_.serial ? 1 : threads_worth(cycles, threads);
+    std::vector<std::vector<Ranking>> own(parts);
+    parallel_for(parts, parts, [&](size_t part) {
+      std::vector<double> limits;
+      for (const size_t member : group.members) {
+        limits.push_back(own[part].emplace_back(new_ranking(member)).threshold());
+      }
+      const size_t begin = rows.begin + rows.size() * part / parts;
+      const size_t end = rows.begin + rows.size() * (part + 1) / parts;
+      size_t added = 0;
+      scorer->scan({begin, end}, limits, [&](size_t q, Scored found) {
+        Ranking& ranking = own[part][q];
+        const size_t before = ranking.kept().size();
+        ranking.add(found);
+        limits[q] = ranking.threshold();
+        added += ranking.kept().size() - before;
+        if (added == 4096) tally(std::exchange(added, 0));
+      });
+      tally(added);
+    });
+    for (size_t q = 0; q < group.members.size(); ++q) {
+      Ranking& ranking = rankings_[group.members[q]] = std::move(own[0][q]);
+      for (size_t part = 1; part < parts; ++part) {
+        for (const Scored& found : own[part][q].kept()) ranking.add(found);
+      }
+    }
+    reranked_ += rows.size() * group.members.size();
+  }
+
+  /// Searches through the filter. A query that it does not help enough is left unfinished.
+  void filter(const QueryGroup& group, unsigned threads, std::span<char> finished) {
+    const auto scorer = store_.scorer(group);
+    const auto filter = store_.filter(group, *scorer);
+    std::vector<Pursuit> active;
+    std::vector<Candidate> suggested;
+    for (size_t q = 0; q < group.members.size(); ++q) {
+      active.emplace_back(q, rankings_[group.members[q]], *scorer, *filter, rerank_batch());
+      if (request_.radius || request_.pairs) continue;
+      suggested.clear();
+      filter->suggest(q, request_.top, suggested);
+      active.back().start_from(suggested, request_.top);
+    }
+
+    const size_t granule = filter->granule();
+    std::vector<std::vector<Candidate>> found(threads * group.members.size());
+    for (size_t begin = first_row(group) / granule * granule; begin < rows_ && !active.empty();) {
+      checkpoint();
+      // Thresholds fall quickly at first, so rounds start short and then double.
+      const size_t length = std::clamp(begin, granule, kLongestRound);
+      const Range round{begin, std::min(rows_, begin + length)};
+      scan_round(*filter, round, threads, active, found);
+      begin = round.end;
+      std::erase_if(active, [&](const Pursuit& pursuit) {
+        if (!is_hopeless(pursuit, round.end)) return false;
+        reranked_ += pursuit.reranked();
+        results_ -= request_.radius ? pursuit.ranking().kept().size() : 0;
+        pursuit.ranking().kept() = {};
+        return true;
+      });
+    }
+    for (Pursuit& pursuit : active) {
+      checkpoint();
+      advance(pursuit, &Pursuit::finish);
+      reranked_ += pursuit.reranked();
+      finished[group.members[pursuit.query()]] = 1;
+    }
+  }
+
+  void scan_round(Filter& filter, Range round, unsigned threads, std::span<Pursuit> active,
+                  std::span<std::vector<Candidate>> found) {
+    for (const Pursuit& each : active) filter.plan(each.query(), each.ranking().threshold());
+    const size_t granules = ceil_div(round.size(), filter.granule());
+    const double cycles =
+        static_cast<double>(round.size() * active.size()) * filter.cycles_per_row();
+    const size_t length = ceil_div(granules, threads_worth(cycles, threads)) * filter.granule();
+    const size_t parts = ceil_div(round.size(), length);
+    parallel_for(parts, threads, [&](size_t part) {
+      std::vector<Probe> probes;
+      for (size_t i = 0; i < active.size(); ++i) {
+        probes.push_back(
+            {active[i].query(), active[i].ranking().threshold(), &found[part * active.size() + i]});
+        probes.back().found->clear();
+      }
+      filter.scan(round.piece(part, length), probes);
+    });
+    for (size_t i = 0; i < active.size(); ++i) {
+      for (size_t part = 0; part < parts; ++part) active[i].add(found[part * active.size() + i]);
+      advance(active[i], &Pursuit::settle);
+    }
+  }
+
+  void advance(Pursuit& pursuit, void (Pursuit::*step)()) {
+    const size_t before = pursuit.ranking().kept().size();
+    (pursuit.*step)();
+    tally(pursuit.ranking().kept().size() - before);
+  }
+
+  /// Whether exact search would be quicker than going on. Early thresholds are loose, so early on
+  /// that takes stronger evidence.
+  [[nodiscard]] bool is_hopeless(const Pursuit& pursuit, size_t reached) const {
+    const size_t first = std::min(reached, pursuit.ranking().first_row());
+    const size_t scanned = reached - first;
+    const size_t all = rows_ - first;
+    const bool telling = scanned >= all / 16 && (request_.radius || scanned >= 64 * request_.top);
+    return pursuit.unresolved() > all / kRerankCost ||
+           (telling && pursuit.unresolved() > scanned / 2);
+  }
+
+  [[nodiscard]] double rounded(double value) const {
+    return store_.narrow ? static_cast<float>(value) : value;
+  }
+
+  /// Turns one query's scores into the metric's values.
+  void append(std::vector<Scored> kept, size_t query, Neighbours& found) const {
+    const Metric metric = store_.corpus.metric;
+    const double sign = metric == Metric::inner_product ? -1 : 1;
+    for (Scored& each : kept) {
+      if (metric == Metric::euclidean) each.score = std::sqrt(each.score);
+      each.score = rounded(metric == Metric::cosine ? each.score / 2 : each.score);
+      if (std::isinf(each.score)) refuse_overflow(first_number_ + query, DType::float32);
+    }
+    std::sort(kept.begin(), kept.end());  // after rounding, which can make values equal
+    for (const Scored& each : kept) {
+      if (request_.radius && each.score > rounded(sign * *request_.radius)) break;
+      found.rows.push_back(static_cast<std::int64_t>(each.row));
+      found.values.push_back(sign * each.score + 0.0);
+    }
+    found.starts.push_back(static_cast<std::int64_t>(found.rows.size()));
+  }
+
+  const Store& store_;
+  const Queries& queries_;
+  const Request& request_;
+  size_t first_number_;
+  unsigned threads_;
+  size_t rows_;
+  std::vector<Ranking> rankings_;
+  std::atomic<size_t> reranked_ = 0;
+  std::atomic<size_t> results_ = 0;
+};
+
+}  // namespace
+
+size_t count_of(const Queries& queries) {
+  const auto* dense = std::get_if<DenseView>(&queries);
+  return dense != nullptr ? dense->count() : std::get<SparseView>(queries).count;
+}
+
+Store store_of(const Corpus& corpus, const Queries& queries, bool precise) {
+  const auto* sparse = std::get_if<SparseView>(&queries);
+  if ((sparse != nullptr) != std::holds_alternative<SparseView>(corpus.rows)) {
+    refuse("the queries and the corpus must both be dense, or both sparse");
+  }
+  const size_t width = sparse != nullptr ? sparse->width : std::get<DenseView>(queries).width();
+  if (width != width_of(corpus)) {
+    refuse("the queries have ", width, " features, but the corpus has ", width_of(corpus));
+  }
+  if (sparse != nullptr) {
+    check_sparse(*sparse);
+    if (sparse->layout != SparseView::Layout::csr) refuse("sparse queries must be CSR");
+  }
+  const DType type = sparse != nullptr ? sparse->values.dtype : std::get<DenseView>(queries).dtype;
+  return {corpus, fits_float(type) && fits_float(dtype_in(corpus)), has_reader(corpus),
+          [&corpus, sparse, precise](const QueryGroup& group) {
+            return sparse != nullptr ? sparse_scorer(corpus, group)
+                                     : dense_scorer(corpus, group, precise);
+          }};
+}
+
+Neighbours run_search(const Store& store, const Queries& queries, const Request& request,
+                      const Options& options) {
+  const Interruptible scope(&options.interrupt);
+  Search search(store, queries, request, options);
+  search.run();
+  return std::move(search).results();
+}
+
+Neighbours search_exactly(const Corpus& corpus, const Queries& queries, const Request& request,
+                          const Options& options) {
+  check_corpus(corpus);
+  return run_search(store_of(corpus, queries, is_bunched(corpus)), queries, request, options);
+}
+
+Neighbours rerank(const Corpus& corpus, const Queries& queries,
+                  std::span<const std::int64_t> listed, size_t top, const Options& options) {
+  check_corpus(corpus);
+  const Store store = store_of(corpus, queries, is_bunched(corpus));
+  if (count_of(queries) > 0 && listed.size() % count_of(queries) != 0) {
+    refuse(listed.size(), " rows do not make equal lists for ", count_of(queries), " queries");
+  }
+  const Interruptible scope(&options.interrupt);
+  const Request request{.top = top};
+  Search search(store, queries, request, options);
+  search.rerank(listed);
+  return std::move(search).results();
+}
+
+}  // namespace jlsketch
