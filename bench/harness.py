@@ -28,6 +28,19 @@ class Race:
 
 
 @dataclass(frozen=True)
+class Finished:
+    """A race that has been run, perhaps in another process."""
+
+    job: str
+    ours: float
+    peer_name: str
+    peer: float
+    ratio: float
+    target: float | None = None
+    mean: str | None = None
+
+
+@dataclass(frozen=True)
 class Mean:
     """The geometric mean of the ratios of earlier races that name it."""
 
@@ -79,6 +92,12 @@ def run_race(race: Race) -> tuple[float, float, float]:
     return statistics.median(ours), statistics.median(peer), ratio
 
 
+def finish(race: Race, jobs: int = 1) -> Finished:
+    """Runs a race whose sides each do this many jobs in a call, and gives the times for one."""
+    ours, peer, ratio = run_race(race)
+    return Finished(race.job, ours / jobs, race.peer_name, peer / jobs, ratio, race.target, race.mean)
+
+
 def extra_megabytes(setup: str, statement: str) -> float:
     """How far `statement` raises the peak resident memory of a new process (Linux only).
 
@@ -102,18 +121,18 @@ print(status("VmHWM") - before - getattr(result, "nbytes", 0))
     return max(0.0, float(done.stdout) / 1e6)
 
 
-def table(rows: Iterable[Race | Mean | Figure]) -> Iterator[str]:
+def table(rows: Iterable[Race | Finished | Mean | Figure]) -> Iterator[str]:
     """Measures each row as it comes, and yields its line."""
     yield "| Job | jlsketch | Peer | Peer's time | Ratio | Target |"
     yield "|---|--:|---|--:|--:|---|"
     ratios: dict[str | None, list[float]] = {}
     for row in rows:
+        row = finish(row) if isinstance(row, Race) else row
         match row:
-            case Race():
-                ours, peer, ratio = run_race(row)
-                ratios.setdefault(row.mean, []).append(ratio)
-                times = [duration(ours), row.peer_name, duration(peer)]
-                cells = [row.job, *times, *_verdict(ratio, row.target)]
+            case Finished():
+                ratios.setdefault(row.mean, []).append(row.ratio)
+                times = [duration(row.ours), row.peer_name, duration(row.peer)]
+                cells = [row.job, *times, *_verdict(row.ratio, row.target)]
             case Mean():
                 ratio = statistics.geometric_mean(ratios[row.name])
                 cells = [
