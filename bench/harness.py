@@ -95,7 +95,9 @@ def run_race(race: Race) -> tuple[float, float, float]:
 def finish(race: Race, jobs: int = 1) -> Finished:
     """Runs a race whose sides each do this many jobs in a call, and gives the times for one."""
     ours, peer, ratio = run_race(race)
-    return Finished(race.job, ours / jobs, race.peer_name, peer / jobs, ratio, race.target, race.mean)
+    return Finished(
+        race.job, ours / jobs, race.peer_name, peer / jobs, ratio, race.target, race.mean
+    )
 
 
 def extra_megabytes(setup: str, statement: str) -> float:

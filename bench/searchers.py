@@ -42,7 +42,9 @@ class Task:
         assert rows.shape[1] == TOP
         return float((self._squares(rows) <= self._last[: len(rows)] * (1 + 1e-6)).mean())
 
-    def cheapest(self, name: str, search: Callable[..., np.ndarray], efforts: Iterable[int]) -> "Peer":
+    def cheapest(
+        self, name: str, search: Callable[..., np.ndarray], efforts: Iterable[int]
+    ) -> "Peer":
         """At the first effort that reaches the recall, or else at the last."""
         for effort in efforts:
             peer = functools.partial(search, effort=effort)
@@ -85,7 +87,10 @@ def rabitq_lists(task: Task, threads: int) -> Callable[[], Peer]:
 
 def fast_scan(task: Task, threads: int) -> Callable[[], Peer]:
     rotation = jl.Rotation(task.X.shape[1], seed=0)  # FAISS's own is a slower, dense matrix
-    index, rotated = faiss.index_factory(task.X.shape[1], "RaBitQfs,RFlat"), rotation.transform(task.X)
+    index, rotated = (
+        faiss.index_factory(task.X.shape[1], "RaBitQfs,RFlat"),
+        rotation.transform(task.X),
+    )
     index.train(rotated)
     index.add(rotated)
 

@@ -65,7 +65,9 @@ def rows():
     yield from encoding("glosses", 65536)
     load = f"X = np.load({str(datasets.FOLDER / 'tokens.npy')!r}); jl.Index(X[:9])"
     megabytes = extra_megabytes(load, "result = jl.Index(X)")
-    yield Figure("Building an index of tokens: memory beyond its codes", megabytes, "MB", at_most=64)
+    yield Figure(
+        "Building an index of tokens: memory beyond its codes", megabytes, "MB", at_most=64
+    )
 
     X = datasets.load("glosses")[:60_000]
 

@@ -48,6 +48,7 @@ extern constinit const KernelSet kKernels{
     fetch,
     round_rows,
     unpack,
+    largest_cosines,
     block_limits,
     add_penalties,
     scan_signs,

@@ -230,21 +230,36 @@ inline constexpr int kMostPenalty = 15;
 inline constexpr size_t kRunBlocks = 64;
 inline constexpr size_t kQueriesScanned = 4;
 
-/// The byte that a block's row takes in each line. Even and odd bytes are summed apart.
-constexpr size_t byte_of_slot(size_t slot) { return slot % 32 * 2 + slot / 32; }
-
+/// Those of a block's even rows, and then those of its odd rows, which are summed apart.
 struct BlockPenalties {
   alignas(64) std::array<std::int16_t, kBlockRows> of;
+
+  static constexpr size_t index_of(size_t row) { return row / 2 + row % 2 * (kBlockRows / 2); }
+  static constexpr size_t row_at(size_t index) {
+    return index % (kBlockRows / 2) * 2 + index / (kBlockRows / 2);
+  }
 };
 
-/// Up to kRunBlocks blocks, laid out as [section][block].
+using BlockValues = std::array<float, kRunBlocks>;
+
+/// Up to kRunBlocks blocks, and the extremes of each. search/sign_filter.cpp has the formulas.
 struct SignRun {
-  const std::uint8_t* signs;
+  const std::uint8_t* signs;  ///< [section][block]
   size_t blocks;
+  const BlockValues* least_base;
+  const BlockValues* inverse_norm;
+  const BlockValues* least_alignments;  ///< [stage]
+  const void* details;                  ///< 16 bytes for each place, fetched for each hit.
 };
 
-/// The most that a row of each block may be penalised, and stay in the running.
-using BlockLimits = std::array<std::int16_t, kRunBlocks>;
+/// A query's figures for the test that ends a stage of the scan.
+struct SignStage {
+  size_t sections;  ///< From the first on.
+  float row_variance;
+  float table_variance;
+  float best_penalty;
+  float penalty_slope;
+};
 
 struct SignHit {
   std::uint16_t place;  ///< In the run.
@@ -253,24 +268,16 @@ struct SignHit {
 
 struct SignQuery {
   const std::uint8_t* tables;
-  BlockLimits prefix_limits;
-  BlockLimits limits;
-  SignHit* hits;  ///< Room for every row of the run.
-  size_t hit_count;
-};
-
-/// What bounds each block's rows; search/sign_filter.cpp has the formula.
-struct BlockBounds {
-  const float* least_base;
-  const float* inverse_norm;
-  const float* least_alignment;
+  const SignStage* stages;
+  /// A row is within the threshold only from the cosine (least_base + shift) inverse_norm gain up.
   float shift;
   float gain;
-  float row_variance;
-  float table_variance;
-  float best_penalty;
-  float penalty_slope;
+  SignHit* hits = nullptr;  ///< Room for every row of the run.
+  size_t hit_count = 0;
 };
+
+/// The most that a row of each block may be penalised, and stay in the running.
+using BlockLimits = std::array<std::int16_t, kRunBlocks>;
 
 template <class Cell>
 struct CellKernels {
@@ -350,13 +357,18 @@ struct KernelSet {
   /// The odd integers y of a code's first `count` coordinates, a multiple of 16.
   void (*unpack)(const std::uint8_t* planes, size_t plane_bytes, unsigned bits, size_t count,
                  float* y);
-  void (*block_limits)(const BlockBounds&, BlockLimits&);
+  /// From the cosines `found` between codes and a query, the rows' own: estimated, and at most. It
+  /// reads and writes whole cache lines.
+  void (*largest_cosines)(const float* found, const float* alignments, size_t count,
+                          float row_variance, float table_variance, float* estimates,
+                          float* largest);
+  void (*block_limits)(const SignRun&, const SignQuery&, size_t stage, BlockLimits&);
   /// Adds the penalties of some sections to those of each block, and finds each block's least.
-  void (*add_penalties)(SignRun, Range sections, const std::uint8_t* tables, BlockPenalties*,
+  void (*add_penalties)(const SignRun&, Range sections, const std::uint8_t* tables, BlockPenalties*,
                         BlockLimits& least);
-  /// For up to kQueriesScanned queries, finds the rows within their `limits` over all `sections`,
-  /// in the blocks that have a row within its `prefix_limits` over the first `prefix`.
-  void (*scan_signs)(SignRun, size_t prefix, size_t sections, SignQuery* queries, size_t count);
+  /// For up to kQueriesScanned queries, finds the rows that pass the last of these stages. A block
+  /// is given up as soon as none of its rows passes one.
+  void (*scan_signs)(const SignRun&, Range stages, SignQuery* queries, size_t count);
   PerCell<CellKernels> cells;
   Kernels<float> float32;
   Kernels<double> float64;

@@ -13,12 +13,16 @@ inline constexpr size_t kSpan = kBlockRows / Bytes::size;
 
 /// Adds some sections of one block to the penalties of Queries queries.
 template <size_t Queries>
-JLSKETCH_INLINE void add_sections(SignRun run, size_t block, Range sections,
-                                  const std::uint8_t* const* tables, BlockPenalties* sums) {
+JLSKETCH_INLINE void add_sections(const SignRun run, size_t block, Range sections,
+                                  const std::uint8_t* const* tables, BlockPenalties* const* sums) {
   // With few registers, the block is covered in several passes.
   constexpr size_t kWidth = std::min(kSpan, kRegisters / 2 / Queries);
   for (size_t section = sections.begin; section < sections.end; ++section) {
-    const std::uint8_t* signs = run.signs + (section * run.blocks + block) * kSectionBytes;
+    const std::uint8_t* signs = as_base(run.signs + (section * run.blocks + block) * kSectionBytes);
+    const std::uint8_t* own[Queries];
+    unroll<Queries>([&](auto q) JLSKETCH_LAMBDA {
+      own[q] = as_base(tables[q] + section * kSectionTableBytes);
+    });
     for (size_t first = 0; first < kSpan; first += kWidth) {
       Bytes partial[Queries * kWidth];
       unroll<kSectionSigns / 8>([&](auto byte) JLSKETCH_LAMBDA {
@@ -33,15 +37,14 @@ JLSKETCH_INLINE void add_sections(SignRun run, size_t block, Range sections,
         unroll<2 * Queries * kWidth>([&](auto i) JLSKETCH_LAMBDA {
           constexpr size_t kHalf = i / (Queries * kWidth);
           constexpr size_t kSum = i % (Queries * kWidth);
-          const std::uint8_t* table =
-              tables[kSum / kWidth] + section * kSectionTableBytes + (2 * byte + kHalf) * 16;
+          const std::uint8_t* table = own[kSum / kWidth] + (2 * byte + kHalf) * 16;
           const Bytes penalty = look_up_bytes(table, nibbles[kHalf][kSum % kWidth]);
           partial[kSum] = byte == 0 && kHalf == 0 ? penalty : partial[kSum] + penalty;
           keep_in_order(partial[kSum]);
         });
       });
       unroll<Queries * kWidth>([&](auto i) JLSKETCH_LAMBDA {
-        std::int16_t* even = &sums[i / kWidth].of[(first + i % kWidth) * Shorts::size];
+        std::int16_t* even = &sums[i / kWidth]->of[(first + i % kWidth) * Shorts::size];
         std::int16_t* odd = even + kBlockRows / 2;
         const auto pairs = xsimd::bitwise_cast<std::uint16_t>(partial[i]);
         store(even, load(even) + xsimd::bitwise_cast<std::int16_t>(pairs & 255));
@@ -77,7 +80,7 @@ JLSKETCH_INLINE void clear(BlockPenalties& sums) {
   unroll<2 * kSpan>([&](auto v) JLSKETCH_LAMBDA { store(&sums.of[v * Shorts::size], Shorts(0)); });
 }
 
-JLSKETCH_INLINE void prefetch_block(SignRun run, size_t block, Range sections) {
+JLSKETCH_INLINE void prefetch_block(const SignRun& run, size_t block, Range sections) {
   for (size_t section = sections.begin; section < sections.end; ++section) {
     const auto offset = static_cast<ptrdiff_t>((section * run.blocks + block) * kSectionBytes);
     unroll<kSectionBytes / kCacheLine>([&](auto line) JLSKETCH_LAMBDA {
@@ -86,93 +89,145 @@ JLSKETCH_INLINE void prefetch_block(SignRun run, size_t block, Range sections) {
   }
 }
 
-inline void add_penalties(SignRun run, Range sections, const std::uint8_t* tables,
+inline void add_penalties(const SignRun& run, Range sections, const std::uint8_t* tables,
                           BlockPenalties* sums, BlockLimits& least) {
   for (size_t block = 0; block < run.blocks; ++block) {
-    add_sections<1>(run, block, sections, &tables, sums + block);
+    BlockPenalties* own = sums + block;
+    add_sections<1>(run, block, sections, &tables, &own);
     least[block] = least_lane(least_of(sums[block]));
   }
 }
 
-/// A block whose prefix has a row within the limit.
-struct OpenBlock {
-  BlockPenalties sums;
-  SignQuery* query;
-  size_t block;
-};
-
-inline void finish_block(SignRun run, Range rest, OpenBlock& open) {
-  SignQuery& query = *open.query;
-  add_sections<1>(run, open.block, rest, &query.tables, &open.sums);
-  const std::int16_t limit = query.limits[open.block];
-  if (!any_within(open.sums, limit)) return;
-  uint64_t slots = 0;
-  unroll<2 * kSpan>([&](auto v) JLSKETCH_LAMBDA {
-    slots |= (load(&open.sums.of[v * Shorts::size]) <= limit).mask() << v * Shorts::size;
-  });
-  for (; slots != 0; slots &= slots - 1) {
-    const auto slot = static_cast<size_t>(std::countr_zero(slots));
-    query.hits[query.hit_count++] = {static_cast<std::uint16_t>(open.block * kBlockRows + slot),
-                                     open.sums.of[slot]};
-  }
-}
-
-template <size_t Queries>
-void scan_signs_for(SignRun run, size_t prefix, size_t sections, SignQuery* queries) {
-  const std::uint8_t* tables[Queries];
-  unroll<Queries>([&](auto q) JLSKETCH_LAMBDA { tables[q] = queries[q].tables; });
-  // Open blocks wait a little, while the rest of their signs is fetched.
-  constexpr size_t kWaiting = 16;
-  OpenBlock open[kWaiting + Queries];
-  size_t count = 0;
-  const auto finish = [&] {
-    for (size_t i = 0; i < count; ++i) finish_block(run, {prefix, sections}, open[i]);
-    count = 0;
-  };
-  for (size_t block = 0; block < run.blocks; ++block) {
-    bool wanted = false;
-    unroll<Queries>([&](auto q)
-                        JLSKETCH_LAMBDA { wanted |= queries[q].prefix_limits[block] >= 0; });
-    if (!wanted) continue;
-    if constexpr (Queries == 1) prefetch_block(run, block + 2, {0, prefix});
-    BlockPenalties sums[Queries];
-    unroll<Queries>([&](auto q) JLSKETCH_LAMBDA { clear(sums[q]); });
-    add_sections<Queries>(run, block, {0, prefix}, tables, sums);
-    for (size_t q = 0; q < Queries; ++q) {
-      if (!any_within(sums[q], queries[q].prefix_limits[block])) continue;
-      open[count++] = {sums[q], queries + q, block};
-      prefetch_block(run, block, {prefix, std::min(sections, prefix + 4)});
-    }
-    if (count >= kWaiting) finish();
-  }
-  finish();
-}
-
-inline void scan_signs(SignRun run, size_t prefix, size_t sections, SignQuery* queries,
-                       size_t count) {
-  unroll<kQueriesScanned>([&](auto i) {
-    if (count == i + 1) scan_signs_for<i + 1>(run, prefix, sections, queries);
-  });
-}
-
-inline void block_limits(const BlockBounds& bounds, BlockLimits& limits) {
+inline void block_limits(const SignRun& run, const SignQuery& query, size_t stage,
+                         BlockLimits& limits) {
   using Floats = Vec<float>;
   constexpr float kEveryRow = 32767;
+  const SignStage test = query.stages[stage];
   alignas(64) std::int32_t whole[kRunBlocks];
   for (size_t at = 0; at < kRunBlocks; at += kLanes<float>) {
-    const Floats cosine = (load(bounds.least_base + at) + bounds.shift) *
-                          load(bounds.inverse_norm + at) * bounds.gain;
-    const Floats alignment = load(bounds.least_alignment + at);
+    const Floats cosine =
+        (load(&(*run.least_base)[at]) + query.shift) * load(&(*run.inverse_norm)[at]) * query.gain;
+    const Floats alignment = load(&run.least_alignments[stage][at]);
     const Floats spread = (1 - alignment * alignment) * xsimd::max(1 - cosine * cosine, Floats(0));
     const Floats least =
-        alignment * cosine - square_root(spread * bounds.row_variance + bounds.table_variance);
-    Floats limit = xsimd::clip(bounds.best_penalty - least * bounds.penalty_slope, Floats(-1),
-                               Floats(kEveryRow));
+        alignment * cosine - square_root(spread * test.row_variance + test.table_variance);
+    Floats limit =
+        xsimd::clip(test.best_penalty - least * test.penalty_slope, Floats(-1), Floats(kEveryRow));
     limit = xsimd::select(cosine > 1, Floats(-1), limit);
     limit = xsimd::select(cosine >= 0, limit, Floats(kEveryRow));  // NaN too
     store(whole + at, xsimd::to_int(limit));
   }
   for (size_t i = 0; i < kRunBlocks; ++i) limits[i] = static_cast<std::int16_t>(whole[i]);
+}
+
+inline void largest_cosines(const float* found, const float* alignments, size_t count,
+                            float row_variance, float table_variance, float* estimates,
+                            float* largest) {
+  using Floats = Vec<float>;
+  for (size_t at = 0; at < count; at += kLanes<float>) {
+    const Floats u = load(found + at);
+    const Floats a = load(alignments + at);
+    const Floats spread = (1 - a) * (1 + a) * row_variance;
+    const Floats scale = a * a + spread;
+    const Floats root =
+        square_root(xsimd::max(scale * (spread + table_variance) - spread * u * u, Floats(0)));
+    const Floats cosine = divide(a * u + root, xsimd::max(scale, Floats(1e-30F)));
+    store(largest + at, xsimd::select(u < a && a > 0, xsimd::min(cosine, Floats(1)), Floats(1)));
+    store(estimates + at, xsimd::select(a > 0, divide(u, a), Floats(0)));
+  }
+}
+
+inline void list_hits(const SignRun& run, const BlockPenalties& sums, size_t block,
+                      std::int16_t limit, SignQuery& query) {
+  uint64_t rows = 0;
+  unroll<kSpan>([&](auto v) JLSKETCH_LAMBDA {
+    // The high byte of each row's margin has its sign, and goes where that row's byte was.
+    const std::int16_t* even = &sums.of[v * Shorts::size];
+    const auto low = xsimd::bitwise_cast<std::uint16_t>(limit - load(even));
+    const auto high = xsimd::bitwise_cast<std::uint16_t>(limit - load(even + kBlockRows / 2));
+    const auto margins = xsimd::bitwise_cast<std::int8_t>(low >> 8 | (high & 0xFF00));
+    rows |= (margins > -1).mask() << v * Bytes::size;
+  });
+  for (; rows != 0; rows &= rows - 1) {
+    const auto row = static_cast<size_t>(std::countr_zero(rows));
+    const size_t place = block * kBlockRows + row;
+    prefetch(run.details, static_cast<ptrdiff_t>(16 * place));
+    query.hits[query.hit_count++] = {static_cast<std::uint16_t>(place),
+                                     sums.of[BlockPenalties::index_of(row)]};
+  }
+}
+
+/// The blocks in which one query may still find a row, with their penalties so far. Lists like
+/// this are kept without branches, since which blocks stay cannot be foreseen.
+struct OpenBlocks {
+  struct Open {
+    BlockPenalties* sums;
+    size_t block;
+  };
+
+  BlockPenalties memory[kRunBlocks];
+  Open list[kRunBlocks];
+  size_t count;
+  BlockLimits limits;
+
+  JLSKETCH_INLINE void keep_if_within(Open open) {
+    list[count] = open;
+    count += any_within(*open.sums, limits[open.block]) ? 1 : 0;
+  }
+};
+
+/// Takes one query from the end of the first of these stages to its hits.
+inline void finish_query(const SignRun& run, Range stages, OpenBlocks& open, SignQuery& query) {
+  for (size_t stage = stages.begin + 1; stage < stages.end && open.count > 0; ++stage) {
+    const Range sections{query.stages[stage - 1].sections, query.stages[stage].sections};
+    const size_t count = std::exchange(open.count, 0);
+    constexpr size_t kAhead = 2;
+    for (size_t i = 0; i < std::min(kAhead, count); ++i) {
+      prefetch_block(run, open.list[i].block, sections);
+    }
+    block_limits(run, query, stage, open.limits);
+    for (size_t i = 0; i < count; ++i) {
+      if (i + kAhead < count) prefetch_block(run, open.list[i + kAhead].block, sections);
+      const auto each = open.list[i];
+      add_sections<1>(run, each.block, sections, &query.tables, &each.sums);
+      open.keep_if_within(each);
+    }
+  }
+  for (const auto [sums, block] : std::span(open.list, open.count)) {
+    list_hits(run, *sums, block, open.limits[block], query);
+  }
+}
+
+/// The queries go through the first stage together, and share the reading of its signs.
+template <size_t Queries>
+void scan_signs_for(const SignRun& run, Range stages, SignQuery* queries) {
+  const Range prefix{0, queries[0].stages[stages.begin].sections};
+  const std::uint8_t* tables[Queries];
+  OpenBlocks open[Queries];
+  for (size_t q = 0; q < Queries; ++q) {
+    tables[q] = queries[q].tables;
+    open[q].count = 0;
+    block_limits(run, queries[q], stages.begin, open[q].limits);
+  }
+  for (size_t block = 0; block < run.blocks; ++block) {
+    bool wanted = false;
+    unroll<Queries>([&](auto q) JLSKETCH_LAMBDA { wanted |= open[q].limits[block] >= 0; });
+    if (!wanted) continue;
+    BlockPenalties* sums[Queries];
+    unroll<Queries>([&](auto q) JLSKETCH_LAMBDA {
+      sums[q] = &open[q].memory[open[q].count];
+      clear(*sums[q]);
+    });
+    add_sections<Queries>(run, block, prefix, tables, sums);
+    unroll<Queries>([&](auto q) JLSKETCH_LAMBDA { open[q].keep_if_within({sums[q], block}); });
+  }
+  for (size_t q = 0; q < Queries; ++q) finish_query(run, stages, open[q], queries[q]);
+}
+
+inline void scan_signs(const SignRun& run, Range stages, SignQuery* queries, size_t count) {
+  unroll<kQueriesScanned>([&](auto i) {
+    if (count == i + 1) scan_signs_for<i + 1>(run, stages, queries);
+  });
 }
 
 }  // namespace jlsketch::JLSKETCH_TARGET

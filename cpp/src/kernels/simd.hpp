@@ -293,6 +293,16 @@ JLSKETCH_INLINE void keep_in_order([[maybe_unused]] Vec<T>& sum) {
 #endif
 }
 
+/// Makes the compiler address from this pointer. GCC would otherwise keep a counter for each
+/// offset.
+template <class T>
+JLSKETCH_INLINE T* as_base(T* pointer) {
+#ifdef __GNUC__
+  __asm__("" : "+r"(pointer));
+#endif
+  return pointer;
+}
+
 // These two are correctly rounded. On NEON, xsimd's are refined estimates.
 
 template <class T>

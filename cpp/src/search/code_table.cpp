@@ -23,7 +23,7 @@ std::vector<size_t> stages_for(size_t m) {
 /// Where byte `byte` of the signs at `place` lies in a run.
 size_t offset_of(size_t place, size_t byte, size_t blocks) {
   return (byte / 8 * blocks + place / kBlockRows) * kSectionBytes + byte % 8 * kBlockRows +
-         byte_of_slot(place % kBlockRows);
+         place % kBlockRows;
 }
 
 }  // namespace

@@ -19,8 +19,7 @@ struct Slot {
   std::uint16_t row;    ///< The run's row at this place.
   std::uint16_t place;  ///< The place of the run's row with this number.
 };
-
-using BlockValues = std::array<float, kRunBlocks>;
+static_assert(sizeof(Slot) == 16, "as SignRun::details says");
 
 class CodeTable {
  public:
@@ -30,7 +29,11 @@ class CodeTable {
   [[nodiscard]] Range rows_of(size_t run) const { return Range{0, count}.piece(run, kRunRows); }
   [[nodiscard]] SignRun signs(size_t run) const {
     return {signs_.as<std::uint8_t>() + run * kRunBlocks * sections_ * kSectionBytes,
-            ceil_div(rows_of(run).size(), kBlockRows)};
+            ceil_div(rows_of(run).size(), kBlockRows),
+            &extremes_[run].least_base,
+            &extremes_[run].inverse_norm,
+            &least_alignments_[run * stages.size()],
+            slots(run)};
   }
   [[nodiscard]] const Slot* slots(size_t run) const { return slots_.as<Slot>() + run * kRunRows; }
 
@@ -44,16 +47,8 @@ class CodeTable {
   }
   [[nodiscard]] double cross_factor() const { return products ? 1 : 2; }
 
-  /// The extremes of each block of a run. Lengths are in units of the run's longest row.
-  struct Extremes {
-    double unit;
-    BlockValues least_base;
-    BlockValues inverse_norm;
-  };
-  [[nodiscard]] const Extremes& extremes(size_t run) const { return extremes_[run]; }
-  [[nodiscard]] const BlockValues& least_alignment(size_t run, size_t stage) const {
-    return least_alignments_[run * stages.size() + stage];
-  }
+  /// The length of a run's longest row, which is the unit of its blocks' extremes.
+  [[nodiscard]] double unit(size_t run) const { return extremes_[run].unit; }
 
   /// Whether a row's code says more than the signs that are scanned.
   [[nodiscard]] bool has_more() const { return codec.bits > 1 || stages.back() < codec.m; }
@@ -72,6 +67,12 @@ class CodeTable {
   const std::vector<size_t> stages;
 
  private:
+  struct Extremes {
+    double unit;
+    BlockValues least_base;
+    BlockValues inverse_norm;
+  };
+
   template <class T>
   void encode_run(const Corpus& corpus, size_t run, unsigned threads);
   void lay_out(size_t run, const std::uint8_t* codes, const float* alignments);

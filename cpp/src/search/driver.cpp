@@ -13,10 +13,10 @@ namespace jlsketch {
 namespace {
 
 /// The queries that share one pass over a filter's rows, or over the originals.
-constexpr size_t kFilteredTogether = 32;
+constexpr size_t kFilteredTogether = 64;
 constexpr size_t kScannedTogether = 128;
 /// Bounds the memory of a round's candidates.
-constexpr size_t kLongestRound = 1 << 16;
+constexpr size_t kLongestRound = 1 << 15;
 /// Reranking a row here and there costs a query about eight times what a row of an exact scan does.
 constexpr size_t kRerankCost = 8;
 
@@ -106,7 +106,7 @@ class Search {
   }
 
   /// Enough rows for their cache misses to overlap, or for a reader's call to pay.
-  [[nodiscard]] size_t rerank_batch() const { return store_.serial ? kMostScored : 8; }
+  [[nodiscard]] size_t rerank_batch() const { return store_.serial ? kMostScored : 16; }
 
   /// Threads take groups of queries if there are enough, and otherwise share the rows of each.
   template <class Work>
@@ -174,21 +174,19 @@ class Search {
     const auto scorer = store_.scorer(group);
     const auto filter = store_.filter(group, *scorer);
     std::vector<Pursuit> active;
-    std::vector<Candidate> suggested;
     for (size_t q = 0; q < group.members.size(); ++q) {
       active.emplace_back(q, rankings_[group.members[q]], *scorer, *filter, rerank_batch());
       if (request_.radius || request_.pairs) continue;
-      suggested.clear();
-      filter->suggest(q, request_.top, suggested);
-      active.back().start_from(suggested, request_.top);
+      filter->suggest(q, request_.top, active.back().doubtful());
+      active.back().start();
     }
 
     const size_t granule = filter->granule();
-    std::vector<std::vector<Candidate>> found(threads * group.members.size());
+    std::vector<std::vector<Candidate>> found((threads - 1) * group.members.size());
     for (size_t begin = first_row(group) / granule * granule; begin < rows_ && !active.empty();) {
       checkpoint();
-      // Thresholds fall quickly at first, so rounds start short and then double.
-      const size_t length = std::clamp(begin, granule, kLongestRound);
+      // Thresholds fall quickly at first, so rounds start short and then grow.
+      const size_t length = std::clamp(begin / 2 / granule * granule, granule, kLongestRound);
       const Range round{begin, std::min(rows_, begin + length)};
       scan_round(*filter, round, threads, active, found);
       begin = round.end;
@@ -199,10 +197,13 @@ class Search {
         pursuit.ranking().kept() = {};
         return true;
       });
+      for (Pursuit& pursuit : active) {
+        if (pursuit.is_crowded()) finish(pursuit);
+      }
     }
     for (Pursuit& pursuit : active) {
       checkpoint();
-      advance(pursuit, &Pursuit::finish);
+      finish(pursuit);
       reranked_ += pursuit.reranked();
       finished[group.members[pursuit.query()]] = 1;
     }
@@ -219,21 +220,25 @@ class Search {
     parallel_for(parts, threads, [&](size_t part) {
       std::vector<Probe> probes;
       for (size_t i = 0; i < active.size(); ++i) {
-        probes.push_back(
-            {active[i].query(), active[i].ranking().threshold(), &found[part * active.size() + i]});
-        probes.back().found->clear();
+        auto* list = part == 0 ? &active[i].doubtful() : &found[(part - 1) * active.size() + i];
+        probes.push_back({active[i].query(), active[i].ranking().threshold(), list});
       }
       filter.scan(round.piece(part, length), probes);
     });
     for (size_t i = 0; i < active.size(); ++i) {
-      for (size_t part = 0; part < parts; ++part) active[i].add(found[part * active.size() + i]);
-      advance(active[i], &Pursuit::settle);
+      std::vector<Candidate>& doubtful = active[i].doubtful();
+      for (size_t part = 1; part < parts; ++part) {
+        std::vector<Candidate>& more = found[(part - 1) * active.size() + i];
+        doubtful.insert(doubtful.end(), more.begin(), more.end());
+        more.clear();
+      }
+      active[i].settle();
     }
   }
 
-  void advance(Pursuit& pursuit, void (Pursuit::*step)()) {
+  void finish(Pursuit& pursuit) {
     const size_t before = pursuit.ranking().kept().size();
-    (pursuit.*step)();
+    pursuit.finish();
     tally(pursuit.ranking().kept().size() - before);
   }
 

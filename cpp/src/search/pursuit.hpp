@@ -5,6 +5,7 @@
 #pragma once
 
 #include "kernels/kernels.hpp"
+#include "runtime/scratch.hpp"
 #include "search/filter.hpp"
 #include "search/scorer.hpp"
 
@@ -22,63 +23,88 @@ class Pursuit {
   /// The rows that have been reranked, or may have to be.
   [[nodiscard]] size_t unresolved() const { return reranked_ + doubtful_.size(); }
 
-  /// Reranks the best `top` of these. The scan will come across them again, and skip them.
-  void start_from(std::vector<Candidate>& suggested, size_t top) {
-    const auto best = suggested.begin() + static_cast<ptrdiff_t>(std::min(top, suggested.size()));
-    std::nth_element(suggested.begin(), best, suggested.end(), by_estimate);
-    suggested.erase(best, suggested.end());
-    for (const Candidate& each : suggested) started_from_.push_back(each.row);
-    std::ranges::sort(started_from_);
-    rerank(suggested, false);
-  }
+  /// Where a scan adds its candidates.
+  [[nodiscard]] std::vector<Candidate>& doubtful() { return doubtful_; }
 
-  void add(std::span<const Candidate> found) {
-    for (const Candidate& each : found) {
-      const bool seen = !started_from_.empty() && each.row <= started_from_.back() &&
-                        std::ranges::binary_search(started_from_, each.row);
-      if (!seen && each.row >= ranking_->first_row()) doubtful_.push_back(each);
+  /// Takes a first threshold from the candidates so far, and forgets them all. The scan will come
+  /// across those rows again, and skip the ones that were reranked.
+  void start() {
+    rerank_promising(/*once=*/true);
+    for (const Candidate& each : doubtful_) {
+      if (each.bound == kDone) started_from_.push_back(each.row);
     }
-  }
-
-  /// Reranks the rows that look better than the threshold, best first. The others wait, since a
-  /// later threshold will rule most of them out.
-  void settle() {
-    const auto promising = std::partition(doubtful_.begin(), doubtful_.end(), [&](const auto& c) {
-      return c.estimate >= ranking_->threshold();
-    });
-    std::sort(promising, doubtful_.end(), by_estimate);
-    const auto reranked = rerank({promising, doubtful_.end()}, true);
-    doubtful_.erase(promising, promising + static_cast<ptrdiff_t>(reranked));
-    std::erase_if(doubtful_, [&](const Candidate& each) { return is_out(each); });
-    if (doubtful_.size() > kMostDoubtful) finish();
-  }
-
-  void finish() {
-    rerank(doubtful_, false);
+    std::ranges::sort(started_from_);
     doubtful_.clear();
   }
 
- private:
-  static constexpr size_t kMostDoubtful = 1 << 15;  // bounds the memory of a large corpus
-
-  static bool by_estimate(const Candidate& a, const Candidate& b) {
-    return std::tie(a.estimate, a.row) < std::tie(b.estimate, b.row);
+  /// Tightens the threshold with the new candidates, and forgets those that it rules out. The
+  /// others wait, since a later threshold will rule out most of them too.
+  void settle() {
+    if (ranking_->top() == kAllRows) return;  // a radius never tightens
+    rerank_promising(/*once=*/false);
+    size_t kept = 0;
+    for (const Candidate& each : doubtful_) {  // without a branch, which could not be foreseen
+      const bool out = is_out(each);
+      doubtful_[kept] = each;
+      kept += out ? 0 : 1;
+    }
+    doubtful_.resize(settled_ = kept);
   }
+
+  /// Whether so many rows wait that they should be reranked now, to bound the memory.
+  [[nodiscard]] bool is_crowded() const { return doubtful_.size() > 1 << 15; }
+
+  void finish() {
+    rerank(doubtful_);
+    doubtful_.resize(settled_ = 0);
+  }
+
+ private:
+  /// The bound of a row that has been dealt with.
+  static constexpr double kDone = kInfinity;
 
   [[nodiscard]] bool is_out(const Candidate& each) const {
-    return each.bound > ranking_->threshold();
+    return each.bound > std::min(ranking_->threshold(), std::numeric_limits<double>::max());
   }
 
-  /// Goes through the candidates in order, and returns how many it has dealt with.
-  size_t rerank(std::span<const Candidate> candidates, bool only_promising) {
+  [[nodiscard]] bool is_new(size_t row) const {
+    const bool seen = !started_from_.empty() && row <= started_from_.back() &&
+                      std::ranges::binary_search(started_from_, row);
+    return !seen && row >= ranking_->first_row();
+  }
+
+  /// Reranks the new rows that look better than the threshold, best first, while that lowers it.
+  void rerank_promising(bool once) {
+    const double before = ranking_->threshold();
+    const auto fresh = std::span(doubtful_).subspan(settled_);
+    const Scratch<Scored> promising(fresh.size());  // estimates, and places in `fresh`
+    size_t count = 0;
+    for (size_t i = 0; i < fresh.size(); ++i) {
+      promising[count] = {fresh[i].estimate, i};
+      count += fresh[i].estimate < before ? 1 : 0;
+    }
+    std::vector<Candidate> best;
+    for (std::span rest(promising.data(), count); !rest.empty(); rest = rest.subspan(best.size())) {
+      const double threshold = ranking_->threshold();
+      best.resize(std::min(std::max(batch_, ranking_->top()), rest.size()));
+      std::ranges::nth_element(rest, rest.begin() + std::ssize(best));
+      for (size_t i = 0; i < best.size(); ++i) {
+        best[i] = fresh[rest[i].row];
+        fresh[rest[i].row].bound = kDone;
+      }
+      rerank(best);
+      if (once || (ranking_->threshold() == threshold && !std::isinf(threshold))) break;
+    }
+  }
+
+  void rerank(std::span<const Candidate> candidates) {
     std::array<Candidate, kMostScored> taken;
     std::array<Scored, kMostScored> rows;
-    size_t done = 0;
-    while (done < candidates.size()) {
-      if (only_promising && candidates[done].estimate >= ranking_->threshold()) break;
+    for (size_t done = 0; done < candidates.size();) {
       size_t count = 0;
       for (; done < candidates.size() && count < batch_; ++done) {
-        if (!is_out(candidates[done])) taken[count++] = candidates[done];
+        const Candidate& each = candidates[done];
+        if (!is_out(each) && is_new(each.row)) taken[count++] = each;
       }
       if (count > 0) filter_->refine(query_, {taken.data(), count});
       size_t left = 0;
@@ -90,7 +116,6 @@ class Pursuit {
       for (const Scored& each : std::span(rows.data(), left)) ranking_->add(each);
       reranked_ += left;
     }
-    return done;
   }
 
   size_t query_;
@@ -101,6 +126,7 @@ class Pursuit {
   size_t reranked_ = 0;
   std::vector<size_t> started_from_;
   std::vector<Candidate> doubtful_;
+  size_t settled_ = 0;  // the candidates before this have been through settle()
 };
 
 }  // namespace jlsketch

@@ -2,8 +2,8 @@
 // rows, for cosine), or minus the inner product.
 #pragma once
 
+#include <compare>
 #include <limits>
-#include <tuple>
 #include <vector>
 
 #include "common.hpp"
@@ -17,9 +17,7 @@ struct Scored {
   double score;
   size_t row;
 
-  bool operator<(const Scored& other) const {
-    return std::tie(score, row) < std::tie(other.score, other.row);
-  }
+  auto operator<=>(const Scored& other) const = default;
 };
 
 class Ranking {
@@ -30,6 +28,7 @@ class Ranking {
 
   /// A row that scores above this cannot be a result.
   [[nodiscard]] double threshold() const { return threshold_; }
+  [[nodiscard]] size_t top() const { return top_; }
   [[nodiscard]] size_t first_row() const { return first_row_; }
   /// In no order.
   [[nodiscard]] std::vector<Scored>& kept() { return kept_; }

@@ -27,23 +27,35 @@ namespace {
 constexpr double kPenaltyStep = 0.72;
 /// The share of the allowed loss that all the prefixes have between them.
 constexpr double kPrefixShare = 0.3;
-/// Finishing a block alone costs this many times what its sections cost in the scan.
-constexpr double kFinishingCost = 2;
+/// Costs beside that of a section in the first stage, which several queries share.
+constexpr double kLaterSectionCost = 1.5;
+constexpr double kTestCost = 0.5;
 
 /// z^2 times the two variances above, the first without its factors in a and c.
 struct Noise {
-  double row;
-  double table;
+  float row;
+  float table;
 };
 
-/// The largest cosine that u allows.
-double largest_cosine(double u, double alignment, Noise noise) {
-  if (u >= alignment) return 1;
-  const double spread = noise.row * (1 - alignment * alignment);
-  const double scale = alignment * alignment + spread;
-  const double root = std::sqrt(std::max(0.0, scale * (spread + noise.table) - spread * u * u));
-  return std::min(1.0, (alignment * u + root) / scale);
-}
+/// What the codes say of some rows, for one query.
+struct Evidence {
+  static constexpr size_t kMost = kMostScored;
+
+  void add(size_t row, const Slot& slot, float cosine) {
+    rows[count] = row;
+    norms[count] = slot.norm;
+    leans[count] = slot.lean;
+    alignments[count] = slot.alignment;
+    cosines[count++] = cosine;
+  }
+
+  size_t count = 0;
+  std::array<size_t, kMost> rows;
+  std::array<float, kMost> norms;
+  std::array<float, kMost> leans;
+  std::array<float, kMost> alignments;
+  std::array<float, kMost> cosines;  // u
+};
 
 class SignFilter final : public Filter {
  public:
@@ -76,26 +88,28 @@ class SignFilter final : public Filter {
     }
   }
 
-  /// Takes the stage that would have been cheapest on the blocks of the first run.
+  /// Makes its first test at the stage that would have been cheapest on the first run.
   void plan(size_t number, double threshold) override {
     Query& query = queries_[number];
     if (last_ == 0 || threshold == query.planned_for) return;
     if (query.least_penalties.empty()) sample(query, 0, nullptr);
     query.planned_for = threshold;
     query.stage = last_;
-    const size_t blocks = table_.signs(0).blocks;
-    const auto all = static_cast<double>(sections(last_));
-    double least_cost = all;
-    for (size_t stage = 0; stage < last_; ++stage) {
-      const auto prefix = static_cast<double>(sections(stage));
-      if (prefix >= least_cost) break;
+    const SignRun run = table_.signs(0);
+    const SignQuery scanned = for_kernel(query, 0, threshold);
+    auto least_cost = static_cast<double>(sections(last_));
+    double later = 0;  // the cost of the stages after this one
+    for (size_t stage = last_; stage-- > 0 && later < least_cost;) {
       BlockLimits limits;
-      set_limits(query, 0, stage, threshold, limits);
+      kernel_set().block_limits(run, scanned, stage, limits);
       size_t open = 0;
-      for (size_t b = 0; b < blocks; ++b)
+      for (size_t b = 0; b < run.blocks; ++b) {
         open += query.least_penalties[stage][b] <= limits[b] ? 1 : 0;
-      const double share = static_cast<double>(open) / static_cast<double>(blocks);
-      const double cost = prefix + share * kFinishingCost * (all - prefix);
+      }
+      const double share = static_cast<double>(open) / static_cast<double>(run.blocks);
+      const auto next = static_cast<double>(sections(stage + 1) - sections(stage));
+      later += share * (kLaterSectionCost * next + kTestCost);
+      const double cost = static_cast<double>(sections(stage)) + later;
       if (cost < least_cost) std::tie(least_cost, query.stage) = std::pair(cost, stage);
     }
   }
@@ -126,22 +140,25 @@ class SignFilter final : public Filter {
       table_.copy_code(candidates[i].row, &codes[i * codec.code_size()]);
     }
     const CodeProducts products(codec, {&query.rotated, 1}, codes.data(), candidates.size());
+    Evidence evidence;
     for (size_t i = 0; i < candidates.size(); ++i) {
       const Factors row = codec.factors(&codes[i * codec.code_size()]);
-      const Slot slot{row.norm, row.alignment, row.lean, 0, 0};
-      const double u = products.at(0, i) / row.length;
-      const double bound = judge(query, slot, u, {whole_noise_.row, 0}).bound;
-      candidates[i].bound = std::max(candidates[i].bound, bound);
+      evidence.add(i, {row.norm, row.alignment, row.lean, 0, 0},
+                   static_cast<float>(products.at(0, i) / row.length));
     }
+    judge(query, evidence, {whole_noise_.row, 0}, [&](const Candidate& refined) {
+      double& bound = candidates[refined.row].bound;
+      bound = std::max(bound, refined.bound);
+    });
   }
 
  private:
   struct Query {
     RotatedQuery rotated;
     std::vector<std::uint8_t> tables;
-    /// At each stage, <y, s / |s|> is this, less the penalty in steps.
-    std::vector<double> best_products{};
-    double base = 0;  // the query's own term of each score
+    std::vector<SignStage> stages{};
+    double best_product = 0;  // <y, s / |s|> is this, less the penalty in steps
+    double base = 0;          // the query's own term of each score
     double least_base = 0;
     std::vector<BlockLimits> least_penalties{};  // of the first run, at each prefix
     size_t stage = 0;
@@ -156,8 +173,8 @@ class SignFilter final : public Filter {
     const double z = normal_quantile(loss);
     // Each table's error is uniform within a step, and a table covers four signs.
     const auto signs = static_cast<double>(table_.stages.back());
-    return {z * z / static_cast<double>(table_.codec.d - 1),
-            z * z * step_ * step_ / 12 * std::ceil(signs / 4) / signs};
+    return {static_cast<float>(z * z / static_cast<double>(table_.codec.d - 1)),
+            static_cast<float>(z * z * step_ * step_ / 12 * std::ceil(signs / 4) / signs)};
   }
 
   /// Each table is shifted by a random part of a step before rounding, which is taken off again.
@@ -177,7 +194,7 @@ class SignFilter final : public Filter {
     Query query{std::move(rotated),
                 std::vector<std::uint8_t>(sections(last_) * kSectionTableBytes)};
     const auto per_size = static_cast<float>(2 / step_);
-    double best = 0;
+    double& best = query.best_product;
     for (size_t group = 0; group < dither.size(); ++group) {
       const float* s = &query.rotated.direction[4 * group];
       std::array<float, 16> penalties{dither[group]};
@@ -193,9 +210,13 @@ class SignFilter final : public Filter {
       }
       best += std::abs(s[0]) + std::abs(s[1]) + std::abs(s[2]) + std::abs(s[3]) +
               step_ * (dither[group] - 0.5);
-      if (4 * (group + 1) >= table_.stages[query.best_products.size()]) {
-        query.best_products.push_back(best);
-      }
+      const size_t stage = query.stages.size();
+      if (4 * (group + 1) < table_.stages[stage]) continue;
+      const Noise noise = stage == last_ ? whole_noise_ : prefix_noise_;
+      const double length = std::sqrt(static_cast<double>(table_.stages[stage]));
+      query.stages.push_back({sections(stage), noise.row, noise.table,
+                              static_cast<float>(best / step_),
+                              static_cast<float>(length / step_)});
     }
     const double square = query.rotated.norm * query.rotated.norm;
     query.base = table_.products ? -query.rotated.with_centre : square;
@@ -212,77 +233,91 @@ class SignFilter final : public Filter {
     const Scratch<BlockPenalties> sums(signs.blocks);
     std::fill_n(sums.data(), signs.blocks, BlockPenalties{});
     // The places past the last row must not count as its best.
-    auto& last = sums[signs.blocks - 1].of;
-    std::fill(last.begin() + static_cast<ptrdiff_t>((count - 1) % kBlockRows + 1), last.end(),
-              2000);
+    for (size_t place = count; place < signs.blocks * kBlockRows; ++place) {
+      sums[place / kBlockRows].of[BlockPenalties::index_of(place % kBlockRows)] = 2000;
+    }
     BlockLimits least{};
     for (size_t stage = 0; stage < last_ + (best_rows != nullptr ? 1 : 0); ++stage) {
       const Range part{stage > 0 ? sections(stage - 1) : 0, sections(stage)};
       kernel_set().add_penalties(signs, part, query.tables.data(), sums.data(), least);
       if (run == 0) query.least_penalties.push_back(least);
     }
-    for (size_t block = 0; best_rows != nullptr && block < signs.blocks; ++block) {
-      const auto slot = std::ranges::find(sums[block].of, least[block]) - sums[block].of.begin();
-      const size_t place = block * kBlockRows + static_cast<size_t>(slot);
-      if (place < count) best_rows->push_back(judge(query, run, place, least[block]));
+    if (best_rows == nullptr) return;
+    std::array<SignHit, kRunBlocks> best{};
+    for (size_t block = 0; block < signs.blocks; ++block) {
+      const auto index = std::ranges::find(sums[block].of, least[block]) - sums[block].of.begin();
+      const size_t place = block * kBlockRows + BlockPenalties::row_at(static_cast<size_t>(index));
+      best[block] = {static_cast<std::uint16_t>(place), least[block]};
     }
+    add_candidates(query, run, std::span(best).first(signs.blocks), kInfinity, *best_rows);
   }
 
-  void set_limits(const Query& query, size_t run, size_t stage, double threshold,
-                  BlockLimits& limits) const {
-    const CodeTable::Extremes& extremes = table_.extremes(run);
-    const double unit = extremes.unit;
-    const Noise noise = stage == last_ ? whole_noise_ : prefix_noise_;
+  [[nodiscard]] SignQuery for_kernel(const Query& query, size_t run, double threshold) const {
+    const double unit = table_.unit(run);
     const double shift = (query.least_base - threshold) / (unit * unit);
     const double gain = unit / (table_.cross_factor() * std::max(query.rotated.norm, 1e-30 * unit));
-    kernel_set().block_limits(
-        {extremes.least_base.data(), extremes.inverse_norm.data(),
-         table_.least_alignment(run, stage).data(),
-         static_cast<float>(std::min(shift - 1e-6 * std::abs(shift), 1e30)),
-         static_cast<float>(gain), static_cast<float>(noise.row), static_cast<float>(noise.table),
-         static_cast<float>(query.best_products[stage] / step_),
-         static_cast<float>(std::sqrt(static_cast<double>(table_.stages[stage])) / step_)},
-        limits);
+    return {query.tables.data(), query.stages.data(),
+            static_cast<float>(std::min(shift - 1e-6 * std::abs(shift), 1e30)),
+            static_cast<float>(gain)};
   }
 
   void scan_run(size_t run, size_t stage, std::span<const Probe> probes, SignHit* hits) const {
-    std::array<SignQuery, kQueriesScanned> scanned;
+    std::array<SignQuery, kQueriesScanned> scanned{};
     for (size_t i = 0; i < probes.size(); ++i) {
-      const Query& query = queries_[probes[i].query];
-      SignQuery& each = scanned[i];
-      each.tables = query.tables.data();
-      each.hits = hits + i * kRunRows;
-      each.hit_count = 0;
-      set_limits(query, run, last_, probes[i].threshold, each.limits);
-      each.prefix_limits = each.limits;
-      if (stage < last_) set_limits(query, run, stage, probes[i].threshold, each.prefix_limits);
+      scanned[i] = for_kernel(queries_[probes[i].query], run, probes[i].threshold);
+      scanned[i].hits = hits + i * kRunRows;
     }
-    kernel_set().scan_signs(table_.signs(run), sections(stage), sections(last_), scanned.data(),
-                            probes.size());
-    const size_t count = table_.rows_of(run).size();
+    kernel_set().scan_signs(table_.signs(run), {stage, last_ + 1}, scanned.data(), probes.size());
     for (size_t i = 0; i < probes.size(); ++i) {
-      for (const auto [place, penalty] : std::span(scanned[i].hits, scanned[i].hit_count)) {
-        if (place >= count) continue;
-        const Candidate candidate = judge(queries_[probes[i].query], run, place, penalty);
-        if (candidate.bound <= probes[i].threshold) probes[i].found->push_back(candidate);
+      add_candidates(queries_[probes[i].query], run, {scanned[i].hits, scanned[i].hit_count},
+                     probes[i].threshold, *probes[i].found);
+    }
+  }
+
+  /// Adds the hits whose own bound is within the threshold.
+  void add_candidates(const Query& query, size_t run, std::span<const SignHit> hits,
+                      double threshold, std::vector<Candidate>& found) const {
+    const Range rows = table_.rows_of(run);
+    const Slot* slots = table_.slots(run);
+    const auto best = static_cast<float>(query.best_product * inverse_length_);
+    const auto step = static_cast<float>(step_ * inverse_length_);
+    for_each_aligned({0, hits.size()}, Evidence::kMost, [&](Range part) {
+      Evidence evidence;
+      for (const auto [place, penalty] : hits.subspan(part.begin, part.size())) {
+        if (place >= rows.size()) continue;  // the last block is filled up with empty places
+        evidence.add(rows.begin + slots[place].row, slots[place],
+                     best - step * static_cast<float>(penalty));
       }
+      std::array<Candidate, Evidence::kMost> kept;
+      size_t count = 0;
+      judge(query, evidence, whole_noise_, [&](const Candidate& candidate) {
+        kept[count] = candidate;
+        count += candidate.bound <= threshold ? 1 : 0;
+      });
+      found.insert(found.end(), kept.data(), kept.data() + count);
+    });
+  }
+
+  /// Calls visit(Candidate) on each row.
+  template <class Visit>
+  void judge(const Query& query, Evidence& evidence, Noise noise, const Visit& visit) const {
+    const size_t count = evidence.count;
+    for (size_t i = count; i % kPerCacheLine<float> != 0; ++i) {
+      evidence.cosines[i] = evidence.alignments[i] = 0;
     }
-  }
-
-  [[nodiscard]] Candidate judge(const Query& query, size_t run, size_t place, int penalty) const {
-    const Slot& slot = table_.slots(run)[place];
-    const double u = (query.best_products[last_] - step_ * penalty) * inverse_length_;
-    Candidate candidate = judge(query, slot, u, whole_noise_);
-    candidate.row = run * kRunRows + slot.row;
-    return candidate;
-  }
-
-  [[nodiscard]] Candidate judge(const Query& query, const Slot& slot, double u, Noise noise) const {
-    const double cross = table_.cross_factor() * slot.norm * query.rotated.norm;
-    const double cosine = slot.alignment > 0 ? u / slot.alignment : 0;
-    const double largest = largest_cosine(u, slot.alignment, noise) + CodeTable::kRounding;
-    return {0, table_.base(slot.norm, slot.lean) + query.base - cross * cosine,
-            table_.least_base(slot.norm, slot.lean) + query.least_base - cross * largest};
+    std::array<float, Evidence::kMost> estimates;
+    std::array<float, Evidence::kMost> largest;
+    kernel_set().largest_cosines(evidence.cosines.data(), evidence.alignments.data(), count,
+                                 noise.row, noise.table, estimates.data(), largest.data());
+    const double cross = table_.cross_factor() * query.rotated.norm;
+    for (size_t i = 0; i < count; ++i) {
+      const float norm = evidence.norms[i];
+      const float lean = evidence.leans[i];
+      visit(Candidate{evidence.rows[i],
+                      table_.base(norm, lean) + query.base - cross * norm * estimates[i],
+                      table_.least_base(norm, lean) + query.least_base -
+                          cross * norm * (largest[i] + CodeTable::kRounding)});
+    }
   }
 
   const CodeTable& table_;
