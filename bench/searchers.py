@@ -103,7 +103,7 @@ def fast_scan(task: Task, threads: int) -> Callable[[], Peer]:
 
 
 def turbo(task: Task, bits: int) -> Callable[[], Peer]:
-    """It ranks by inner product, so serves only for unit rows. RAYON_NUM_THREADS sets its threads."""
+    """It ranks by inner product, so needs unit rows. RAYON_NUM_THREADS sets its threads."""
     index = turbovec.TurboQuantIndex(dim=task.X.shape[1], bit_width=bits)
     index.add(task.X)
 

@@ -14,10 +14,9 @@ from ..harness import Figure, Race, extra_megabytes
 TITLE = "Encoding, and near pairs"
 
 
-def by_rabitqlib(X, center, bits, rotator, work):
-    """Its results are complete codes too: packed bits, and factors."""
-    rotated = rotator.rotate(X, out=work)
-    rotated -= rotator.rotate(center[None])
+def by_rabitqlib(centred, bits, rotator, work):
+    """Complete codes, with their factors. It is spared the centring, which it leaves to NumPy."""
+    rotated = rotator.rotate(centred, out=work)
     levels = quant.quantize(rotated, nbits=bits, fast_quantization=True)
     return quant.pack_codes(levels, nbits=bits), quant.code_factors(
         rotated, levels, nbits=bits, metric="l2"
@@ -43,7 +42,7 @@ def encoding(name, count):
             assert error < 0.62 / quantizer.bits * np.linalg.norm(X[:99] - center)
             assert len(theirs[0] if isinstance(theirs, tuple) else theirs) == count
 
-        peers = {"rabitqlib": functools.partial(by_rabitqlib, X, center, bits, rotator, work)}
+        peers = {"rabitqlib": functools.partial(by_rabitqlib, X - center, bits, rotator, work)}
         if bits > 1:
             peers["turbovec"] = functools.partial(by_turbovec, X, bits)
         for peer_name, peer in peers.items():

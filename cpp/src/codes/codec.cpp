@@ -9,6 +9,8 @@ namespace jlsketch {
 namespace {
 
 constexpr uint64_t kWidestCode = uint64_t{1} << 20U;
+/// Rows are rotated side by side, which needs no shuffles, while they fit these bytes.
+constexpr size_t kMostTogether = 64 << 10;
 constexpr double kFarthestCentre = 1e100;
 
 /// The spacing of the levels that gives normal values the least squared error (Max, 1960), in
@@ -57,18 +59,20 @@ Codec::Codec(uint64_t n_features, uint64_t its_seed, CodeSettings settings,
   if (!std::ranges::equal(narrow_centre_, centre)) narrow_centre_.clear();
 }
 
-/// One thread's working memory. It takes rows one by one, and rounds them a cache line at a time.
+/// One thread's working memory. It takes rows one by one, and rounds them a vector of lanes at a
+/// time.
 class Codec::Encoder {
  public:
   Encoder(const Codec& codec, size_t count, FiniteCheck& check)
       : codec_(codec),
         check_(check),
-        together_(rotates_together(count, codec.d, false)),
+        lanes_(kernel_set().lanes),
+        together_(count >= lanes_ && codec.d * lanes_ * sizeof(float) <= kMostTogether),
         stride_(round_up(codec.d, kRowsRounded) | kRowsRounded),  // odd, in cache lines
         words_(ceil_div(codec.m, 32)),
-        rotor_(codec.seed, codec.d, together_ ? kRowsRounded : 1, Direction::forward),
-        rows_(kRowsRounded * stride_),
-        lines_(together_ ? 0 : kRowsRounded * codec.d),
+        rotor_(codec.seed, codec.d, together_ ? lanes_ : 1, Direction::forward),
+        rows_(lanes_ * stride_),
+        lines_(together_ ? 0 : lanes_ * codec.d),
         planes_(words_ * codec.bits * kRowsRounded),
         sums_(words_) {}
 
@@ -78,11 +82,11 @@ class Codec::Encoder {
               SignAlignments alignments) {
     for_each_row<T>(x, vectors, {0, codec_.d},
                     [&](size_t vector, const T* row, std::span<const std::byte> next) {
-                      const size_t lane = (vector - vectors.begin) % kRowsRounded;
+                      const size_t lane = (vector - vectors.begin) & (lanes_ - 1);
                       if (!take(row, centre, lane)) check_.report(vector);
                       if (!together_) rotor_.rotate(line(lane), line(lane), next);
-                      if (lane + 1 < kRowsRounded && vector + 1 < vectors.end) return;
-                      round(lane + 1);
+                      if (lane + 1 < lanes_ && vector + 1 < vectors.end) return;
+                      round(lane + 1, rows_from(x, vector + 1, next));
                       write({vector - lane, vector + 1}, codes, alignments);
                     });
   }
@@ -95,14 +99,14 @@ class Codec::Encoder {
   bool take(const T* x, const T* centre, size_t lane) {
     const size_t d = codec_.d;
     float* v = line(lane);
-    kernels<T>().subtract(x, centre, v, d);
-    float square = kernels<float>().dot(v, v, d);
+    const float* direction = codec_.centre_direction_.data();
+    auto [square, lean] = kernels<T>().centre(x, centre, direction, v, d);
     std::optional<int> exponent = 0;
     if (!(square >= 0x1p-80F && square <= 0x1p80F)) {
       exponent = rescale(x, v);
       square = kernels<float>().dot(v, v, d);
+      lean = kernels<float>().dot(v, direction, d);
     }
-    const float lean = kernels<float>().dot(v, codec_.centre_direction_.data(), d) + 0.0F;
     norms_[lane] = std::sqrt(square);
     factors_[lane] = {norms_[lane], 0, 0, lean};
     if (exponent == 0) return true;
@@ -130,13 +134,20 @@ class Codec::Encoder {
     return exponent;
   }
 
-  void round(size_t count) {
+  /// The memory of the next rows to be rounded, if they lie together. `first` is the first's.
+  [[nodiscard]] std::span<const std::byte> rows_from(const DenseView& x, size_t row,
+                                                     std::span<const std::byte> first) const {
+    if (x.vectors.stride != std::ssize(first) || !x.outer.empty()) return {};
+    return {first.data(), first.size() * std::min(lanes_, x.count() - row)};
+  }
+
+  void round(size_t count, std::span<const std::byte> next) {
     const size_t d = codec_.d;
-    const Tile<float> lines{{{0, count}, {0, d}, Line::entry, kRowsRounded},
+    const Tile<float> lines{{{0, count}, {0, d}, Line::entry, lanes_},
                             together_ ? rotor_.work() : lines_.data(),
-                            kRowsRounded};
+                            static_cast<ptrdiff_t>(lanes_)};
     load(strided(rows_.data(), count, d, static_cast<ptrdiff_t>(stride_), 1), lines);
-    if (together_) rotor_.rotate(lines.data, lines.data);
+    if (together_) rotor_.rotate(lines.data, lines.data, next);
 
     const auto unit = static_cast<float>(std::sqrt(static_cast<double>(d)) / step_for(codec_.bits));
     std::array<float, kRowsRounded> inverse_steps{};
@@ -158,8 +169,8 @@ class Codec::Encoder {
     std::array<double, kRowsRounded> squares{};
     const size_t wanted = alignments.lengths.size();
     for (size_t word = 0, done = 0; word < words_; ++word) {
-      for (size_t lane = 0; lane < kRowsRounded; ++lane) sizes[lane] += sums_[word].sizes[lane];
-      for (size_t lane = 0; codec_.bits > 1 && lane < kRowsRounded; ++lane) {
+      for (size_t lane = 0; lane < lanes_; ++lane) sizes[lane] += sums_[word].sizes[lane];
+      for (size_t lane = 0; codec_.bits > 1 && lane < lanes_; ++lane) {
         products[lane] += sums_[word].products[lane];
         squares[lane] += sums_[word].squares[lane];
       }
@@ -177,14 +188,15 @@ class Codec::Encoder {
     }
 
     const size_t bits = codec_.bits;
+    const size_t words = words_;
     const size_t plane_bytes = codec_.plane_bytes();
     for (size_t lane = 0; lane < vectors.size(); ++lane) {
       std::uint8_t* code = codes + (vectors.begin + lane) * codec_.code_size();
       // A plane's last word may run over. What comes next is written later.
       for (size_t plane = 0; plane < bits; ++plane, code += plane_bytes) {
-        const uint32_t* words = &planes_[plane * kRowsRounded + lane];
-        for (size_t word = 0, count = words_; word < count; ++word) {
-          std::memcpy(code + 4 * word, words + word * bits * kRowsRounded, 4);
+        const uint32_t* from = &planes_[plane * kRowsRounded + lane];
+        for (size_t word = 0; word < words; ++word, from += bits * kRowsRounded) {
+          std::memcpy(code + 4 * word, from, 4);
         }
       }
       const double length = std::sqrt(squares[lane]);
@@ -196,6 +208,7 @@ class Codec::Encoder {
 
   const Codec& codec_;
   FiniteCheck& check_;
+  size_t lanes_;
   bool together_;
   size_t stride_;
   size_t words_;
@@ -213,7 +226,7 @@ void Codec::encode(const DenseView& x, std::uint8_t* codes, unsigned threads, si
   const size_t count = x.count();
   if (count == 0) return;
   threads = threads_to_mix(count, d, 6, threads);
-  const size_t tile = std::min(std::max(kRowsRounded, vectors_in<float>(1 << 20, d)),
+  const size_t tile = std::min(std::max(kRowsRounded, vectors_in<float>(4 << 20, d)),
                                round_up(ceil_div(count, threads), kRowsRounded));
   // The difference of two floats is the same in float as in double rounded to float.
   const bool narrow = fits_float(x.dtype) && !narrow_centre_.empty();

@@ -46,7 +46,7 @@ JLSKETCH_INLINE size_t first_pass(const Butterflies<T> job, T* y, size_t at, uns
                                   T scale, Prefetcher& ahead) {
   constexpr size_t kSize = kLanes<T>;
   for (; at + N * kSize <= job.length; at += N * kSize) {
-    ahead.step();
+    ahead.advance();
     const T* x = y + at;
     if (at + N * kSize <= job.valid) {
       x = job.x + at;
@@ -89,7 +89,7 @@ JLSKETCH_INLINE size_t pass_across(const RowButterflies<T> job, size_t at, Prefe
   // Narrow passes step once in several columns, so that each step is a whole group's work.
   constexpr size_t kStep = kGroup / N * kLanes<T>;
   for (; at + kLanes<T> <= job.width; at += kLanes<T>) {
-    if (at % kStep == 0) ahead.step();
+    if (at % kStep == 0) ahead.advance();
     Vec<T> v[N];
     unroll<N>([&](auto i) JLSKETCH_LAMBDA { v[i] = load(row_of(job.x + at, i, job.x_stride)); });
     unroll<exponent_of(N)>([&](auto stage)
@@ -131,7 +131,7 @@ JLSKETCH_INLINE unsigned stages_of(const Butterflies<T>& job) {
 
 /// Blocks that fit in registers, many at a time.
 template <class T>
-void short_blocks(const Butterflies<T>& job, Prefetcher ahead) {
+void short_blocks(const Butterflies<T>& job, Prefetcher& ahead) {
   size_t at = 0;
   unroll<exponent_of(kGroup) + 1>([&](auto i) JLSKETCH_LAMBDA {
     at = first_pass<(kGroup >> i)>(job, job.y, at, stages_of(job), job.scale, ahead);

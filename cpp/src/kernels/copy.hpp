@@ -217,8 +217,11 @@ void copy(const DenseView& x, T* y, ptrdiff_t outer_stride, ptrdiff_t inner_stri
       outer_stride == length * inner_stride && outer.stride == length * inner.stride) {
     inner.extent *= std::exchange(outer.extent, 1);  // the lines are one long line
   }
-  // A call for each short line would cost more than strided writes.
-  if (inner.extent < std::min(outer.extent, kPerCacheLine<T>)) swap_axes();
+  // A call for each short line would cost more than strided writes. A transpose makes none.
+  const size_t shortest = std::abs(outer.stride) < std::abs(inner.stride)
+                              ? std::max<size_t>(kLanes<T>, 8)
+                              : kPerCacheLine<T>;
+  if (inner.extent < std::min(outer.extent, shortest)) swap_axes();
 
   const LineReader<T> read_into =
       x.byte_swapped ? line_reader<T, true>(x.dtype) : line_reader<T, false>(x.dtype);

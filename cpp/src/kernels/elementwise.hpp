@@ -55,43 +55,54 @@ void divide_each(const T* x, T divisor, T* y, size_t count) {
   for (; i < count; ++i) y[i] = x[i] / divisor;
 }
 
-/// Every instruction set keeps the same partial sums, which fill two cache lines.
+/// The ordered sum of docs/format.md: every instruction set keeps the same partial sums.
 template <class T>
-inline constexpr size_t kPartialSums = 2 * kPerCacheLine<T>;
+class OrderedSum {
+ public:
+  static constexpr size_t kTerms = 2 * kPerCacheLine<T>;
 
-/// The sum of term(a[i], b[i]), where term(0, 0) is 0. Term i goes to partial sum i modulo their
-/// number, and then their upper half is added to their lower half until one is left.
-template <class T, class Term>
-JLSKETCH_INLINE T ordered_sum(const T* a, const T* b, size_t count, const Term& term) {
-  constexpr size_t kVectors = kPartialSums<T> / kLanes<T>;
-  Vec<T> sums[kVectors];
-  unroll<kVectors>([&](auto v) JLSKETCH_LAMBDA { sums[v] = Vec<T>(0); });
-  const auto add = [&](const T* left, const T* right) JLSKETCH_LAMBDA {
-    unroll<kVectors>([&](auto v) JLSKETCH_LAMBDA {
-      sums[v] += term(load(left + v * kLanes<T>), load(right + v * kLanes<T>));
-    });
-  };
-  size_t i = 0;
-  for (; i + kPartialSums<T> <= count; i += kPartialSums<T>) add(a + i, b + i);
-  if (i < count) {
-    T rest[2][kPartialSums<T>] = {};
-    std::memcpy(rest[0], a + i, (count - i) * sizeof(T));
-    std::memcpy(rest[1], b + i, (count - i) * sizeof(T));
-    add(rest[0], rest[1]);
+  JLSKETCH_INLINE OrderedSum() {
+    unroll<kVectors>([&](auto v) JLSKETCH_LAMBDA { sums_[v] = Vec<T>(0); });
   }
-  unroll<exponent_of(kVectors)>([&](auto level) JLSKETCH_LAMBDA {
-    constexpr size_t kHalf = kVectors / 2 >> level;
-    unroll<kHalf>([&](auto v) JLSKETCH_LAMBDA { sums[v] += sums[v + kHalf]; });
-  });
-  unroll<exponent_of(kLanes<T>)>([&](auto level) JLSKETCH_LAMBDA {
-    sums[0] += shuffle<Partner<(kLanes<T> / 2 >> level)>>(sums[0], sums[0]);
-  });
-  return sums[0].first();
-}
+
+  /// Adds the products of the next kTerms numbers.
+  JLSKETCH_INLINE void add(const T* a, const T* b) {
+    unroll<kVectors>([&](auto v) JLSKETCH_LAMBDA {
+      sums_[v] += load(a + v * kLanes<T>) * load(b + v * kLanes<T>);
+    });
+  }
+
+  /// Adds the last products, fewer than kTerms, and gives the total.
+  JLSKETCH_INLINE T finish(const T* a, const T* b, size_t count) {
+    if (count > 0) {
+      T rest[2][kTerms] = {};
+      std::memcpy(rest[0], a, count * sizeof(T));
+      std::memcpy(rest[1], b, count * sizeof(T));
+      add(rest[0], rest[1]);
+    }
+    unroll<exponent_of(kVectors)>([&](auto level) JLSKETCH_LAMBDA {
+      constexpr size_t kHalf = kVectors / 2 >> level;
+      unroll<kHalf>([&](auto v) JLSKETCH_LAMBDA { sums_[v] += sums_[v + kHalf]; });
+    });
+    unroll<exponent_of(kLanes<T>)>([&](auto level) JLSKETCH_LAMBDA {
+      sums_[0] += shuffle<Partner<(kLanes<T> / 2 >> level)>>(sums_[0], sums_[0]);
+    });
+    return sums_[0].first();
+  }
+
+ private:
+  static constexpr size_t kVectors = kTerms / kLanes<T>;
+
+  Vec<T> sums_[kVectors];
+};
 
 template <class T>
 T dot(const T* a, const T* b, size_t count) {
-  return ordered_sum(a, b, count, [](Vec<T> x, Vec<T> y) JLSKETCH_LAMBDA { return x * y; });
+  constexpr size_t kTerms = OrderedSum<T>::kTerms;
+  OrderedSum<T> sum;
+  size_t i = 0;
+  for (; i + kTerms <= count; i += kTerms) sum.add(a + i, b + i);
+  return sum.finish(a + i, b + i, count - i);
 }
 
 template <class T>

@@ -29,7 +29,7 @@ constexpr Kernels<T> typed_kernels() noexcept {
           scatter<T>,
           gather<T>,
           look_up<T>,
-          subtract<T>,
+          centre_row<T>,
           score<T>,
           select_scores<T>,
           {{multiply<T, NormalCell>, add_columns<T, NormalCell>},
@@ -41,6 +41,7 @@ constexpr Kernels<T> typed_kernels() noexcept {
 // constinit: nothing here may run before the CPU has been checked.
 extern constinit const KernelSet kKernels{
     JLSKETCH_TARGET_NAME,
+    kRoundedLanes,
     words,
     sequence,
     block_targets,

@@ -181,7 +181,7 @@ struct Routing {
 
 // Codes. docs/format.md defines them.
 
-/// Codes are made this many rows at a time, one in each lane.
+/// Codes are made up to this many rows at a time, one in each lane.
 inline constexpr size_t kRowsRounded = kPerCacheLine<float>;
 
 /// The sums over 32 coordinates r of each row, which are rounded to y.
@@ -192,7 +192,7 @@ struct WordSums {
 };
 
 struct Rounding {
-  const float* lines;     ///< Each holds one coordinate of every row.
+  const float* lines;     ///< Each holds one coordinate of KernelSet::lanes rows.
   const uint32_t* order;  ///< The lines to round.
   size_t count;
   unsigned bits;
@@ -214,8 +214,8 @@ struct Scoring {
   size_t width;      ///< Whole cache lines.
   bool products;
   T* scores;
-  size_t stride;  ///< At least row_count, rounded up to a multiple of 16.
-  Upcoming upcoming{};
+  size_t stride;        ///< At least row_count, rounded up to a multiple of 16.
+  Upcoming upcoming{};  ///< Only its first line is fetched.
 };
 inline constexpr size_t kMostScored = 256;
 
@@ -334,8 +334,9 @@ struct Kernels {
   /// `multiply` by a sign matrix, for a cache line of vectors: x and y are transposed, and x is
   /// padded with zeros to whole rounds.
   void (*look_up)(const Product<T>&, bool zeros, const uint64_t* codes);
-  /// y[i] = x[i] - centre[i], rounded to float.
-  void (*subtract)(const T* x, const T* centre, float* y, size_t count);
+  /// y[i] = x[i] - centre[i], rounded to float. Returns y's `dot` with itself and with `direction`.
+  std::array<float, 2> (*centre)(const T* x, const T* centre, const float* direction, float* y,
+                                 size_t count);
   void (*score)(const Scoring<T>&);
   /// Lists the places of the scores that are not above `limit`, and counts them.
   size_t (*select)(const T* scores, size_t count, T limit, uint32_t* places);
@@ -344,6 +345,7 @@ struct Kernels {
 
 struct KernelSet {
   const char* isa;
+  size_t lanes;  ///< The floats in a vector, but at least 8.
   void (*words)(Stream, const Columns&, uint32_t group, WordGroup&);
   /// Words 4 * first_group onwards of one column's sequence.
   void (*sequence)(Stream, uint64_t column, uint32_t first_group, size_t count, uint32_t* words);

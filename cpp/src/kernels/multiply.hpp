@@ -73,11 +73,10 @@ size_t multiply_rows(const Product<T>& job, Strips<const Cell> w, size_t row) {
     // Each panel fetches its part of the next rows, which come from main memory.
     const size_t count = std::min(Rows, job.rows - row - Rows);
     const T* next = row_of(job.x, count > 0 ? row + Rows : row, job.x_stride);
-    Prefetcher prefetcher(
-        {reinterpret_cast<std::uintptr_t>(next), job.x_stride * ptrdiff_t{sizeof(T)}, count, bytes},
-        bytes + kCacheLine);
+    Prefetcher prefetcher({reinterpret_cast<std::uintptr_t>(next),
+                           job.x_stride * ptrdiff_t{sizeof(T)}, count, bytes});
     for_each_panel<T, Widest>(job.outputs, [&](auto width, size_t output) JLSKETCH_LAMBDA {
-      for (size_t i = 0; i < rows_a_panel; ++i) prefetcher.step();
+      for (size_t i = 0; i < rows_a_panel; ++i) prefetcher.finish_line();
       multiply_panel<Rows, width>(job, w, row, output);
     });
   }

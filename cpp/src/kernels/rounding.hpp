@@ -2,13 +2,30 @@
 // coordinates costs nothing and every instruction set sums in the same order.
 #pragma once
 
-#include "kernels/simd.hpp"
+#include "kernels/elementwise.hpp"
 
 namespace jlsketch::JLSKETCH_TARGET {
 
+inline constexpr size_t kRoundedLanes = std::max<size_t>(8, kLanes<float>);
+
 template <class T>
-void subtract(const T* x, const T* centre, float* y, size_t count) {
-  for (size_t i = 0; i < count; ++i) y[i] = static_cast<float>(x[i] - centre[i]);
+std::array<float, 2> centre_row(const T* __restrict x, const T* __restrict centre,
+                                const float* direction, float* __restrict y, size_t count) {
+  constexpr size_t kTerms = OrderedSum<float>::kTerms;
+  const auto subtract = [&](size_t first, size_t size) JLSKETCH_LAMBDA {
+    for (size_t i = 0; i < size; ++i)
+      y[first + i] = static_cast<float>(x[first + i] - centre[first + i]);
+  };
+  OrderedSum<float> square;
+  OrderedSum<float> lean;
+  size_t i = 0;
+  for (; i + kTerms <= count; i += kTerms) {
+    subtract(i, kTerms);
+    square.add(y + i, y + i);
+    lean.add(y + i, direction + i);
+  }
+  subtract(i, count - i);
+  return {square.finish(y + i, y + i, count - i), lean.finish(y + i, direction + i, count - i)};
 }
 
 /// One word of every plane, for one vector of rows.
@@ -28,7 +45,7 @@ JLSKETCH_INLINE void round_word(const Rounding& job, size_t word, size_t lane) {
 
   for (size_t i = 0; i < count; ++i) {
     // Adding +0 turns -0 into +0, so that the sign bit says whether the value is below zero.
-    const Floats r = load(job.lines + order[i] * kRowsRounded + lane) + Floats(0);
+    const Floats r = load(job.lines + order[i] * kRoundedLanes + lane) + Floats(0);
     const Floats size = xsimd::abs(r);
     const Words sign = xsimd::bitwise_cast<uint32_t>(r) & kTop;
     sizes += size;
@@ -61,7 +78,7 @@ inline void round_rows(const Rounding& job) {
   unroll<4>([&](auto exponent) {
     if (job.bits != 1U << exponent) return;
     for (size_t word = 0; 32 * word < job.count; ++word) {
-      for (size_t lane = 0; lane < kRowsRounded; lane += kLanes<float>) {
+      for (size_t lane = 0; lane < kRoundedLanes; lane += kLanes<float>) {
         round_word<1U << exponent>(job, word, lane);
       }
     }

@@ -38,7 +38,7 @@ void score_queries(const Scoring<T>& job, size_t first, Prefetcher& prefetcher) 
   for (size_t begin = 0; begin < job.width; begin += kScoredBytes / sizeof(T)) {
     const size_t end = std::min(job.width, begin + kScoredBytes / sizeof(T));
     for (size_t group = 0; group < groups; ++group) {
-      prefetcher.step();
+      prefetcher.advance();
       const T* rows[kRows];
       unroll<kRows>([&](auto r) JLSKETCH_LAMBDA {
         rows[r] = job.rows[std::min(group * kRows + r, job.row_count - 1)];
@@ -78,7 +78,7 @@ template <bool Products, class T>
 void score_all(const Scoring<T>& job) {
   const size_t steps = ceil_div(job.query_count * job.row_count, kPairs<T>) *
                        ceil_div(job.width * sizeof(T), kScoredBytes);
-  Prefetcher prefetcher(job.upcoming, ceil_div(job.upcoming.lines * job.upcoming.bytes, steps));
+  Prefetcher prefetcher(job.upcoming, ceil_div(job.upcoming.bytes, steps));
   size_t first = 0;
   for (; first + 2 <= job.query_count; first += 4) {
     score_queries<4, Products>(job, first, prefetcher);
@@ -92,7 +92,7 @@ void score(const Scoring<T>& job) {
 }
 
 inline void fetch(std::uintptr_t first, size_t bytes) {
-  Prefetcher({first, 0, 1, bytes}, bytes + kCacheLine).step();
+  Prefetcher({first, 0, 1, bytes}).finish_line();
 }
 
 /// It reads whole vectors.

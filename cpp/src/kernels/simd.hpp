@@ -86,35 +86,44 @@ JLSKETCH_INLINE void prefetch(const void* base, ptrdiff_t offset = 0) {
 #endif
 }
 
-/// Spreads the fetching of upcoming memory over a kernel's work, `pace` bytes a step.
+/// Walks over upcoming memory, so that a kernel can spread its fetching over its own work.
 class Prefetcher {
  public:
   Prefetcher() = default;
-  explicit Prefetcher(const Upcoming& memory, size_t pace = kCacheLine)
-      : next_(memory.first & ~(kCacheLine - 1)),
-        end_(memory.lines > 0 ? memory.first + memory.bytes : 0),
-        pace_(pace),
-        later_lines_(memory.lines > 0 ? memory.lines - 1 : 0),
-        stride_(static_cast<size_t>(memory.stride)),
-        bytes_(memory.bytes) {}
+  /// `pace` is the bytes of one call of advance().
+  explicit Prefetcher(const Upcoming& memory, size_t pace = 0)
+      : left_(memory), next_(memory.first), end_(memory.first + memory.bytes), pace_(pace) {}
 
+  /// Fetches one cache line.
   JLSKETCH_INLINE void step() {
+    if (left_.lines == 0) return;
+    prefetch(nullptr, static_cast<ptrdiff_t>(next_));
+    next_ = (next_ | (kCacheLine - 1)) + 1;
+    if (next_ >= end_) next_line();
+  }
+
+  /// Fetches more of the current line, up to its end.
+  JLSKETCH_INLINE void advance() {
     for (const auto stop = std::min(next_ + pace_, end_); next_ < stop; next_ += kCacheLine) {
       prefetch(nullptr, static_cast<ptrdiff_t>(next_));
     }
-    if (later_lines_ == 0 || next_ < end_) return;
-    --later_lines_;
-    end_ += stride_;
-    next_ = (end_ - bytes_) & ~(kCacheLine - 1);
+  }
+
+  JLSKETCH_INLINE void finish_line() {
+    for (const size_t lines = left_.lines; lines > 0 && left_.lines == lines;) step();
   }
 
  private:
+  JLSKETCH_INLINE void next_line() {
+    --left_.lines;
+    end_ += static_cast<size_t>(left_.stride);
+    next_ = end_ - left_.bytes;
+  }
+
+  Upcoming left_;
   std::uintptr_t next_ = 0;
   std::uintptr_t end_ = 0;  // of the current line
   size_t pace_ = 0;
-  size_t later_lines_ = 0;
-  size_t stride_ = 0;
-  size_t bytes_ = 0;
 };
 
 /// Shifts each lane by its own count. On AVX-512, xsimd 14.1 does that a lane at a time.

@@ -11,7 +11,7 @@
 
 namespace jlsketch {
 
-/// One thread's signs and working memory. It rotates one vector at a time, or a cache line of
+/// One thread's signs and working memory. It rotates one vector at a time, or 8 or 16
 /// interleaved ones.
 template <class T>
 class Rotor {
@@ -28,7 +28,8 @@ class Rotor {
         work_(size_) {
     for (unsigned purpose = 0; purpose < (window_ == size_ ? 3 : 8); ++purpose) {
       signs_.draw(purpose, stream_of(seed, FamilyNumber::rotation, purpose), 0, window_ / lanes);
-      if (lanes > 1) signs_.template repeat_each<kPerCacheLine<T>>(purpose, window_ / lanes);
+      if (lanes == 8) signs_.template repeat_each<8>(purpose, window_ / lanes);
+      if (lanes == 16) signs_.template repeat_each<16>(purpose, window_ / lanes);
     }
   }
 
@@ -79,10 +80,5 @@ class Rotor {
   SignStrings signs_;  // of the steps, then of the folds
   Scratch<T> work_;
 };
-
-/// Whether vectors are too short for a kernel call each, and go faster a cache line at a time.
-inline bool rotates_together(size_t count, size_t d, bool columnar) {
-  return count >= 8 && d < (std::has_single_bit(d) && !columnar ? 256 : 512);
-}
 
 }  // namespace jlsketch

@@ -66,7 +66,7 @@ class Rows:
     @property
     def in_memory(self) -> bool:
         """Whether the matrix is one array, which includes one that is mapped from a file."""
-        return not isinstance(self.matrix, Source)
+        return type(self.matrix) is np.ndarray or not isinstance(self.matrix, Source)
 
     @property
     def is_plain(self) -> bool:
@@ -75,7 +75,7 @@ class Rows:
 
     @property
     def sparse(self) -> bool:
-        return self.matrix.sparse if isinstance(self.matrix, Source) else is_sparse(self.matrix)
+        return is_sparse(self.matrix) if self.in_memory else self.matrix.sparse
 
     @property
     def dtype(self) -> np.dtype[Any]:

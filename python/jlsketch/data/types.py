@@ -20,12 +20,17 @@ OBJECT = np.dtype(object)
 
 def is_instance(value: object, module: str, *names: str) -> bool:
     """Nothing can be an instance of a class whose module has not been imported."""
-    loaded = sys.modules.get(module)
-    return loaded is not None and any(isinstance(value, getattr(loaded, n, ())) for n in names)
+    if (loaded := sys.modules.get(module)) is not None:
+        for name in names:  # any() would take longer than a small projection
+            if isinstance(value, getattr(loaded, name, ())):
+                return True
+    return False
 
 
 def is_sparse(value: object) -> bool:
-    return is_instance(value, "scipy.sparse", "sparray", "spmatrix")
+    return type(value) is not np.ndarray and is_instance(
+        value, "scipy.sparse", "sparray", "spmatrix"
+    )
 
 
 def is_dask(value: object) -> bool:

@@ -23,12 +23,11 @@ class Call(NamedTuple):
     dense_output: bool = True
 
     def on(self, X: Any, out: Array | None = None) -> Any:
-        refuse_masked(out)
+        if out is not None:
+            refuse_masked(out)
         X = as_input(X)
-        if isinstance(X, Source):
-            return self._on_source(X, out)
         if not is_sparse(X):
-            return self._on_array(X, out)
+            return self._on_source(X, out) if isinstance(X, Source) else self._on_array(X, out)
         if self.dense_output:
             return self._on_sparse(X, out)
         if out is not None:

@@ -23,7 +23,8 @@ def refuse_out(out: object) -> None:
         raise TypeError("the result of a Dask array is lazy, and takes no out: store it instead")
 
 
-def apply_lazily(call: Call, X: Any) -> Any:
+def apply_lazily(call: Call, X: Any, out: object) -> Any:
+    refuse_out(out)
     axis = lazy.known_axis(X, call.axis)
     sparse_result = not call.dense_output and lazy.has_sparse_chunks(X)
     call = call._replace(axis=axis, threads=task_threads(call.threads))

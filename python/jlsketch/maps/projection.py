@@ -11,7 +11,7 @@ from .. import _core
 from ..data import Array
 from ..data.types import OBJECT, is_dask, result_type
 from .apply import Call
-from .lazy import apply_lazily, refuse_out
+from .lazy import apply_lazily
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -252,7 +252,5 @@ def _density(density: object) -> float | tuple[int, int]:
 
 
 def _apply(call: Call, X: Any, out: Array | None) -> Array:
-    if is_dask(X):
-        refuse_out(out)
-    result: Array = apply_lazily(call, X) if is_dask(X) else call.on(X, out)
+    result: Array = apply_lazily(call, X, out) if is_dask(X) else call.on(X, out)
     return result

@@ -12,11 +12,11 @@ class Rotation final : public Map {
   void apply(Direction direction, const DenseJob& job) const override {
     const size_t count = job.x.count();
     const unsigned threads = threads_to_mix(count, d, 4, job.threads);
+    // Short vectors are too little work for a kernel call each.
+    const size_t shortest_alone = std::has_single_bit(d) && !is_columnar(job.x) ? 256 : 512;
     with_result_type(job.y, [&]<class T>(T) {
       parallel_pieces(count, vectors_per_task<T>(count, d, threads), threads, [&](Range vectors) {
-        if (rotates_together(vectors.size(), d, is_columnar(job.x))) {
-          return together<T>(direction, job, vectors);
-        }
+        if (d < shortest_alone && vectors.size() >= 8) return together<T>(direction, job, vectors);
         one_by_one<T>(direction, job, vectors,
                       count == 1 ? threads_to_mix(1, d / 2, 1, threads) : 1);
       });
