@@ -2,6 +2,7 @@
 
 A line of the fixture is a spec, then the CRC-32 of the float32 and the float64 matrix, and, where
 the format pins them, of the two results for `probe`. "fwht N" lines have only the results.
+"codes D M BITS SEED" lines have the codes of `probe`, about the origin and about its first row.
 """
 
 import zlib
@@ -30,9 +31,22 @@ def digests(name, matrix, transform, width):
     return [digest(array) for array in arrays]
 
 
+def digests_of_codes(name, encode):
+    """`encode(x, seed, bits, m, centre)` comes from the implementation under test."""
+    d, m, bits, seed = map(int, name.split()[1:])
+    x = probe(d, "f8")
+    return [digest(encode(x, seed, bits, m, centre)) for centre in (None, x[0])]
+
+
 def digests_of_jlsketch(name, threads=None):
     import jlsketch as jl
 
+    def encode(x, seed, bits, m, centre):
+        q = jl.Quantizer(x.shape[1], seed=seed, bits=bits, n_components=m, center=centre)
+        return q.encode(x, threads=threads)
+
+    if name.startswith("codes"):
+        return digests_of_codes(name, encode)
     if name.startswith("fwht"):
         return digests(name, None, lambda x: jl.fwht(x, threads=threads), int(name.split()[1]))
     p = jl.from_spec(name)
@@ -44,4 +58,4 @@ if __name__ == "__main__":
 
     for name, *expected in PINNED:
         assert digests_of_jlsketch(name) == expected, name
-    print(f"{len(PINNED)} pinned maps agree on {jlsketch.info()}")
+    print(f"{len(PINNED)} pinned digests agree on {jlsketch.info()}")

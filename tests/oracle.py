@@ -28,6 +28,26 @@ def philox(counter, key):
     return np.stack(c, axis=-1).astype("<u4")
 
 
+def numbers(seed, tag, columns, count, width):
+    """The first `count` numbers of `width` bits of each column's sequence."""
+    columns = np.asarray(columns, np.uint64)[..., None]
+    groups = np.arange(-(-count * width // 128), dtype=np.uint64)
+    words = philox((columns & LOW, columns >> 32, groups, np.uint64(tag)), (seed & LOW, seed >> 32))
+    words = words.reshape(*columns.shape[:-1], 4 * len(groups))
+    if width == 1:
+        return np.unpackbits(words.view(np.uint8), axis=-1, count=count, bitorder="little")
+    return words.view(f"<u{width // 8}")[..., :count]
+
+
+def places(size, draws):
+    """One place out of `size` for each draw, and none twice."""
+    order = np.arange(size)
+    for i, u in enumerate(map(int, draws)):
+        j = i + (u * (size - i) >> 64)
+        order[[i, j]] = order[[j, i]]
+    return order[: len(draws)]
+
+
 def root(value, dtype):
     return np.dtype(dtype).type(1 / math.sqrt(value))
 
@@ -107,17 +127,8 @@ class Map:
         self.block = int(values.get("block_size", 0))
 
     def numbers(self, columns, count, width, purpose=0):
-        """The first `count` numbers of `width` bits of each column's sequence."""
-        columns = np.asarray(columns, np.uint64)[..., None]
-        groups = np.arange(-(-count * width // 128), dtype=np.uint64)
-        tag = np.uint64(256 * FAMILY_NUMBERS[self.family] + purpose)
-        words = philox(
-            (columns & LOW, columns >> 32, groups, tag), (self.seed & LOW, self.seed >> 32)
-        )
-        words = words.reshape(*columns.shape[:-1], 4 * len(groups))
-        if width == 1:
-            return np.unpackbits(words.view(np.uint8), axis=-1, count=count, bitorder="little")
-        return words.view(f"<u{width // 8}")[..., :count]
+        tag = 256 * FAMILY_NUMBERS[self.family] + purpose
+        return numbers(self.seed, tag, columns, count, width)
 
     def signs(self, columns, count, purpose=0):
         return sign(self.numbers(columns, count, 1, purpose))
@@ -184,11 +195,7 @@ class Map:
     # Hadamard families
 
     def samples(self):
-        order = np.arange(self.block)
-        for i, u in enumerate(map(int, self.numbers(0, self.k, 64, purpose=9))):
-            j = i + (u * (self.block - i) >> 64)
-            order[[i, j]] = order[[j, i]]
-        return order[: self.k]
+        return places(self.block, self.numbers(0, self.k, 64, purpose=9))
 
     def srht_round(self, x, done):
         shrink = done % 2 == 1 and done + 1 < self.rounds
@@ -283,3 +290,78 @@ def ordered_sum(terms):
     while count := count // 2:
         sums = sums[..., :count] + sums[..., count:]
     return sums[..., 0]
+
+
+STEPS = {1: 1, 2: 0.996, 4: 0.335, 8: 0.0308}
+
+
+def sum_by_words(terms):
+    """Sums each 32 terms in order in float32, and then those sums in order in float64."""
+    words = fit(terms, -(-len(terms) // 32) * 32).reshape(-1, 32)
+    return np.cumsum(np.cumsum(words, axis=1, dtype="f4")[:, -1], dtype="f8")[-1]
+
+
+class Quantizer:
+    def __init__(self, d, seed, bits=1, m=None, centre=None):
+        self.d, self.bits, self.m = d, bits, m or d
+        self.centre = np.zeros(d) if centre is None else np.asarray(centre, np.float64)
+        self.centre_norm = np.sqrt(ordered_sum(self.centre**2))
+        self.rotation = Map(f"jlsketch/1 rotation n_features={d} n_components={d} seed={seed}")
+        self.order = places(d, numbers(seed, 256 * 8, 0, self.m, 64))
+
+    def rotate(self, x):
+        return self.rotation.rotate(x)[..., self.order]
+
+    def centred(self, x):
+        """The row less the centre, in float32, as v times a power of two."""
+        gap = x.astype(np.float64) - self.centre
+        with np.errstate(over="ignore"):
+            v = gap.astype(np.float32)
+            if 2.0**-80 <= ordered_sum(v * v) <= 2.0**80 or not gap.any():
+                return v, 0
+        exponent = math.frexp(np.abs(gap).max())[1] - 1
+        return np.ldexp(gap, -exponent).astype(np.float32), exponent
+
+    def code(self, x):
+        v, exponent = self.centred(x)
+        norm = np.sqrt(ordered_sum(v * v))
+        direction = self.centre / self.centre_norm if self.centre_norm else np.zeros(self.d)
+        lean = ordered_sum(v * direction.astype(np.float32))
+
+        r = self.rotate(v)
+        inverse_step = np.float32(math.sqrt(self.d) / STEPS[self.bits]) / norm if norm else 0
+        size = 2 * np.trunc(np.minimum(np.abs(r) * inverse_step, 2 ** (self.bits - 1) - 1)) + 1
+        y = np.where(r < 0, -size, size)
+        number = ((2**self.bits - 1 - y) // 2).astype(np.uint8)
+        planes = [number >> shift & 1 for shift in reversed(range(self.bits))]
+
+        length = np.sqrt(sum_by_words(size * size))
+        alignment = min(1, sum_by_words(np.abs(r) * size) / (norm * length)) if norm else 0
+        factors = [np.ldexp(norm, exponent), alignment, length, np.ldexp(lean, exponent)]
+        packed = np.packbits(planes, axis=1, bitorder="little")
+        return np.concatenate([packed.ravel(), np.array(factors, "<f4").view(np.uint8)])
+
+    def encode(self, X):
+        return np.array([self.code(x) for x in X])
+
+    def unpack(self, codes):
+        """y, and the four factors."""
+        planes = codes[:, :-16].reshape(len(codes), self.bits, -1)
+        signs = sign(np.unpackbits(planes, axis=2, count=self.m, bitorder="little"))
+        y = 2.0 ** np.arange(self.bits)[::-1] @ signs
+        return y, *codes[:, -16:].copy().view("<f4").astype(np.float64).T
+
+    def decode(self, codes):
+        y, norm, alignment, length, _ = self.unpack(codes)
+        return (
+            self.centre + (norm * alignment / length)[:, None] * y @ self.rotate(np.eye(self.d)).T
+        )
+
+    def estimate(self, queries, codes, metric):
+        y, norm, alignment, length, lean = self.unpack(codes)
+        s = queries.astype(np.float64) - self.centre
+        factor = np.divide(norm, alignment * length, np.zeros_like(norm), where=alignment > 0)
+        products = self.rotate(s) @ y.T * factor
+        if metric == "inner_product":
+            return products + lean * self.centre_norm + (queries @ self.centre)[:, None]
+        return norm**2 + np.sum(s**2, axis=1, keepdims=True) - 2 * products

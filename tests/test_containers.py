@@ -25,6 +25,7 @@ N, D = 1100, 16
 X = np.random.default_rng(0).integers(-100, 100, (N, D)).astype(np.float32) / 8
 B = np.random.default_rng(1).standard_normal(N)
 P = jl.SparseJL(D, 12, seed=1)
+Q = jl.Quantizer(D, seed=1, bits=4)
 ARTIFACT = jl.Artifact(P, scale=np.arange(1, D + 1), normalize=True)
 WATCHED = ARTIFACT.with_baseline(jl.audit(X[:200], ARTIFACT))
 
@@ -118,6 +119,12 @@ TOOLS = {
     "artifact": ARTIFACT.transform,
     "index": lambda x: jl.Index(x, P).search(X[:3] + 0.01, 3, N)[1],
     "queries": lambda x: jl.Index(X[:30], P).search(x, 2, 30)[1],
+    "index of codes": lambda x: jl.Index(x).search(X[:3] + 0.01, 3)[1],
+    "queries to codes": lambda x: jl.Index(X[:30]).search(x, 2)[1],
+    "within": lambda x: np.concatenate([d for _, d in jl.Index(X[:30]).within(x, 30)]),
+    "pairs": lambda x: jl.pairs(x, 20)[2],
+    "encode": Q.encode,
+    "estimate": lambda x: Q.estimate(x, Q.encode(X[:3]))[0],
     "audit": lambda x: jl.audit(x, P, max_pairs=3000).rms_distortion,
     "audit of projections": lambda x: jl.audit(2 * X, x, max_pairs=3000).max_ratio,
     "recall": lambda x: jl.recall(x, 10, P, top=3).recall,
@@ -299,6 +306,6 @@ def test_slices_keep_their_labels(make, labels):
 )
 @pytest.mark.parametrize("layout", [np.asarray, sp.csr_array])
 def test_distances_that_float64_cannot_give_are_refused(x, message, layout):
-    for name in ("audit", "recall", "tune"):
+    for name in ("audit", "recall", "tune", "index", "index of codes", "pairs"):
         with pytest.raises(ValueError, match=message):
             TOOLS[name](layout(x))

@@ -1,6 +1,6 @@
 find_package(doctest CONFIG REQUIRED)
 
-add_executable(jlsketch_tests allocation_test.cpp api_test.cpp runtime_test.cpp)
+add_executable(jlsketch_tests allocation_test.cpp api_test.cpp runtime_test.cpp search_test.cpp)
 jlsketch_use_internals(jlsketch_tests)
 target_link_libraries(jlsketch_tests PRIVATE jlsketch doctest::doctest Threads::Threads)
 add_test(NAME core COMMAND jlsketch_tests)

@@ -24,7 +24,13 @@ def test_digests(line, threads):
 @pinned
 def test_the_oracle_gives_the_same_digests(line):
     name, *expected = line
-    if name.startswith("fwht"):
+
+    def encode(x, *settings):
+        return oracle.Quantizer(x.shape[1], *settings).encode(x)
+
+    if name.startswith("codes"):
+        assert frozen.digests_of_codes(name, encode) == expected
+    elif name.startswith("fwht"):
         assert frozen.digests(name, None, oracle.fwht, int(name.split()[1])) == expected
     else:
         p = oracle.Map(name)
@@ -47,6 +53,13 @@ def test_artifacts_of_every_family_open():
         assert artifact == pickled[family]
         assert artifact.to_dict() == json.loads((frozen.FOLDER / f"{family}.json").read_text())
         np.testing.assert_allclose(artifact.transform(case["input"]), case["result"], atol=1e-6)
+
+
+def test_a_quantizer_opens():
+    q = jl.Quantizer(5, seed=2**64 - 1, bits=2, n_components=4, center=[0.1, 0, -3, 1e-9, 7])
+    assert jl.Quantizer.load(frozen.FOLDER / "quantizer.json") == q
+    assert pickle.loads((frozen.FOLDER / "quantizer.pickle").read_bytes()) == q
+    assert q.to_dict() == json.loads((frozen.FOLDER / "quantizer.json").read_text())
 
 
 def test_philox_gives_the_published_answers(reference):

@@ -165,7 +165,7 @@ def test_bad_settings(keywords, error, message):
 @pytest.mark.parametrize(
     ("data", "error", "message"),
     [
-        (X[:, :3], ValueError, "3 features; the map takes 4"),
+        (X[:, :3], ValueError, "3 features; expected 4"),
         (X[None], ValueError, "shape"),
         (X + 0j, TypeError, "complex128"),
         (np.ma.masked_less(X, 0), TypeError, "masked"),

@@ -16,7 +16,6 @@
 #include "search/sign_filter.hpp"
 
 #include "codes/products.hpp"
-#include "maps/draws.hpp"
 #include "maps/map.hpp"
 
 namespace jlsketch {
@@ -70,9 +69,8 @@ class SignFilter final : public Filter {
     const double whole = loss * (last_ > 0 ? 1 - kPrefixShare : 1) / (refines_ ? 2 : 1);
     whole_noise_ = noise_for(whole);
     if (last_ > 0) prefix_noise_ = noise_for(loss * kPrefixShare / static_cast<double>(last_));
-    const std::vector<float> dither = draw_dither();
     for (size_t q = 0; q < count; ++q) {
-      queries_.push_back(prepare(table.codec.rotate(queries.prepared(q).data()), dither));
+      queries_.push_back(prepare(table.codec.rotate(queries.prepared(q).data())));
     }
   }
 
@@ -171,33 +169,22 @@ class SignFilter final : public Filter {
 
   [[nodiscard]] Noise noise_for(double loss) const {
     const double z = normal_quantile(loss);
-    // Each table's error is uniform within a step, and a table covers four signs.
+    // A table covers four signs. Penalties spread over several steps, so its error is uniform.
     const auto signs = static_cast<double>(table_.stages.back());
     return {static_cast<float>(z * z / static_cast<double>(table_.codec.d - 1)),
             static_cast<float>(z * z * step_ * step_ / 12 * std::ceil(signs / 4) / signs)};
   }
 
-  /// Each table is shifted by a random part of a step before rounding, which is taken off again.
-  /// That makes its error uniform, and independent of the row and of the other tables.
-  [[nodiscard]] std::vector<float> draw_dither() const {
-    const size_t count = ceil_div(table_.stages.back(), 4);
-    const Scratch<uint32_t> words(round_up(count, kSequenceChunk));
-    const Stream stream = stream_of(table_.codec.seed, FamilyNumber::quantizer, 1);
-    kernel_set().sequence(stream, 0, 0, count, words.data());
-    std::vector<float> dither(count);
-    for (size_t i = 0; i < count; ++i) dither[i] = static_cast<float>(words[i] >> 8U) * 0x1p-24F;
-    return dither;
-  }
-
   /// A sign that differs from the query's takes twice that coordinate's size off their product.
-  [[nodiscard]] Query prepare(RotatedQuery rotated, std::span<const float> dither) const {
+  /// Penalties are rounded to the nearest step, so a row with the query's own signs has no error.
+  [[nodiscard]] Query prepare(RotatedQuery rotated) const {
     Query query{std::move(rotated),
                 std::vector<std::uint8_t>(sections(last_) * kSectionTableBytes)};
     const auto per_size = static_cast<float>(2 / step_);
     double& best = query.best_product;
-    for (size_t group = 0; group < dither.size(); ++group) {
+    for (size_t group = 0; 4 * group < table_.stages.back(); ++group) {
       const float* s = &query.rotated.direction[4 * group];
-      std::array<float, 16> penalties{dither[group]};
+      std::array<float, 16> penalties{0.5F};
       for (size_t i = 0; i < 4; ++i) penalties[0] += per_size * std::max(0.0F, -s[i]);
       for (size_t i = 0; i < 4; ++i) {
         for (size_t low = 0; low < 1U << i; ++low) {
@@ -208,8 +195,7 @@ class SignFilter final : public Filter {
         query.tables[16 * group + signs] =
             static_cast<std::uint8_t>(std::min(static_cast<int>(penalties[signs]), kMostPenalty));
       }
-      best += std::abs(s[0]) + std::abs(s[1]) + std::abs(s[2]) + std::abs(s[3]) +
-              step_ * (dither[group] - 0.5);
+      best += std::abs(s[0]) + std::abs(s[1]) + std::abs(s[2]) + std::abs(s[3]);
       const size_t stage = query.stages.size();
       if (4 * (group + 1) < table_.stages[stage]) continue;
       const Noise noise = stage == last_ ? whole_noise_ : prefix_noise_;

@@ -56,7 +56,25 @@ std::string fwht_digest(std::size_t n) {
   return digest(x);
 }
 
+std::string code_digests(const std::string& settings) {
+  std::size_t d = 0;
+  std::size_t m = 0;
+  unsigned bits = 0;
+  std::uint64_t seed = 0;
+  std::istringstream(settings) >> d >> m >> bits >> seed;
+  const std::vector<double> x = probe<double>(d);
+  std::string digests;
+  for (const std::size_t centre_size : {std::size_t{0}, d}) {
+    const jlsketch::Quantizer q(d, seed, {bits, m}, std::span(x).first(centre_size));
+    std::vector<std::uint8_t> codes(kVectors * q.code_size());
+    q.encode(jlsketch::rows(x.data(), kVectors, d), codes);
+    digests += digest(codes);
+  }
+  return digests;
+}
+
 std::string line_for(const std::string& name) {
+  if (name.starts_with("codes ")) return name + code_digests(name.substr(6));
   if (name.starts_with("fwht ")) {
     const std::size_t n = std::stoul(name.substr(5));
     return name + fwht_digest<float>(n) + fwht_digest<double>(n);
@@ -80,7 +98,7 @@ int main(int argc, char** argv) try {
     std::cerr << "expected " << expected << "\nbut got  " << found << '\n';
     return 1;
   }
-  std::cout << agreed << " pinned maps agree on " << jlsketch::info().isa << '\n';
+  std::cout << agreed << " pinned digests agree on " << jlsketch::info().isa << '\n';
   return agreed > 0 ? 0 : 1;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -38,6 +38,20 @@ int main() try {
   std::vector<float> embedded(2 * 256);
   Projection::sparse_jl(counts.width, 256, /*seed=*/3).transform(counts.view(), embedded);
 
+  std::vector<float> data(1000 * 128);
+  for (std::size_t i = 0; i < data.size(); ++i) data[i] = static_cast<float>(i * i % 10007);
+  const auto corpus = jlsketch::rows(data.data(), 1000, 128);
+  const auto query = jlsketch::rows(data.data() + 5 * 128, 1, 128);
+
+  const jlsketch::Index index({corpus, jlsketch::Metric::cosine});  // `data` must outlive it
+  const jlsketch::Neighbours nearest = index.search(query, {.top = 3, .recall = 0.999});
+  const jlsketch::Neighbours close = index.search(query, {.radius = 0.01});
+
+  const jlsketch::Quantizer quantizer(128, /*seed=*/7, {.bits = 4});
+  std::vector<std::uint8_t> codes(1000 * quantizer.code_size());
+  quantizer.encode(corpus, codes);
+  if (nearest.rows.at(0) != 5 || close.rows.at(0) != 5) return 1;
+
   std::cout << same.spec() << '\n';
   return same == p && wave[0] == 5 && embedded != std::vector<float>(embedded.size()) ? 0 : 1;
 } catch (const std::exception& error) {

@@ -1,0 +1,126 @@
+// Codes and search. Buffers have their exact size, so that the sanitizers see any stray access.
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "support.hpp"
+
+namespace jlsketch::testing {
+namespace {
+
+constexpr double kSure = 1 - 1e-9;
+constexpr std::array kMetrics{Metric::euclidean, Metric::cosine, Metric::inner_product};
+
+/// Rows near a space of four dimensions, so that codes can rule most of them out.
+template <class T>
+std::vector<T> structured(std::size_t count, std::size_t width) {
+  std::vector<T> x(count * width);
+  Projection::gaussian(4, width, 0).transform(noise<T>(4 * count), x);
+  return x;
+}
+
+TEST_CASE("exact search, by hand") {
+  const std::vector x{3.0, 4.0, 1.0, 0.0, 0.0, 0.0, 1.0, 0.0};
+  const std::vector query{2.0, 0.0};
+  const auto search = [&](Metric metric, const Request& request) {
+    return search_exactly({rows(x.data(), 4, 2), metric}, rows(query.data(), 1, 2), request);
+  };
+  CHECK(search(Metric::euclidean, {.top = 3}).rows == std::vector<std::int64_t>{1, 3, 2});
+  CHECK(search(Metric::euclidean, {.radius = 2}).values == std::vector{1.0, 1.0, 2.0});
+  CHECK(search(Metric::inner_product, {}).values == std::vector{6.0, 2.0, 2.0, 0.0});
+  CHECK(search(Metric::cosine, {}).values.back() == 1);
+  CHECK_THROWS_AS(search(Metric::euclidean, {.radius = 2, .most_results = 2}), TooManyResults);
+}
+
+TEST_CASE_TEMPLATE("an index finds what exact search does, from few rows", T, float, double) {
+  using Shape = std::array<std::size_t, 3>;
+  for (const auto& [n, d, bits] : {Shape{9, 3, 1}, {4200, 33, 2}, {8300, 150, 1}, {700, 300, 8}}) {
+    const auto x = structured<T>(n, d);
+    const auto queries = rows(x.data() + d, 7, d);
+    for (const Metric metric : kMetrics) {
+      const Corpus corpus{rows(x.data(), n, d), metric};
+      const Index index(corpus, {.bits = static_cast<unsigned>(bits)}, {.threads = 2});
+      const Neighbours exact = search_exactly(corpus, queries, {.top = 5});
+      const Neighbours found = index.search(queries, {.top = 5, .recall = kSure}, {.threads = 3});
+      CHECK(found.rows == exact.rows);
+      CHECK(found.values == exact.values);
+      if (d > 100) CHECK(found.reranked < exact.reranked / 4);
+      const Request within{.radius = exact.values[4], .recall = kSure};
+      CHECK(index.search(queries, within).rows == search_exactly(corpus, queries, within).rows);
+    }
+  }
+}
+
+TEST_CASE("projections and sparse rows") {
+  const std::size_t n = 900;
+  const std::size_t d = 70;
+  const auto x = structured<float>(n, d);
+  const Corpus corpus{rows(x.data(), n, d)};
+  const auto queries = rows(x.data(), 5, d);
+  const Neighbours exact = search_exactly(corpus, queries);
+
+  const auto p = Projection::gaussian(d, 21, 1);
+  std::vector<float> y(n * 21);
+  p.transform(x, y);
+  const Projections projections{p, rows(y.data(), n, 21), rows(y.data(), 5, 21)};
+  CHECK(search_projections(corpus, projections, queries, {.recall = kSure}).rows == exact.rows);
+  CHECK(rerank(corpus, queries, exact.rows, 10).values == exact.values);
+
+  CsrMatrix<float> sparse{d};
+  sparse.values = x;
+  for (std::size_t i = 0; i < x.size(); ++i) sparse.indices.push_back(static_cast<int>(i % d));
+  for (std::size_t i = 1; i <= n; ++i) sparse.indptr.push_back(static_cast<std::int64_t>(i * d));
+  CHECK(search_exactly({sparse.view()}, sparse.view(), {.top = 1}).rows[n - 1] == n - 1);
+}
+
+TEST_CASE("estimates lie within a few errors, and decoding comes nearer with more bits") {
+  const std::size_t n = 37;
+  const std::size_t d = 101;
+  const auto x = noise<double>(n * d);
+  const std::span first(x.data(), d);
+  double last_gap = HUGE_VAL;
+  for (const unsigned bits : {1U, 2U, 4U, 8U}) {
+    const Quantizer q(d, 1, {bits});
+    std::vector<std::uint8_t> codes(n * q.code_size());
+    q.encode(rows(x.data(), n, d), codes, {.threads = 2});
+    std::vector<double> values(n);
+    std::vector<double> errors(n);
+    q.estimate(rows(x.data(), 1, d), codes, Quantity::inner_product, rows(values.data(), 1, n),
+               rows(errors.data(), 1, n));
+    for (std::size_t i = 1; i < n; ++i) {
+      const double exact = std::inner_product(first.begin(), first.end(), &x[i * d], 0.0);
+      CHECK(std::abs(values[i] - exact) < 5 * errors[i]);
+    }
+    std::vector<double> decoded(n * d);
+    q.decode(codes, rows(decoded.data(), n, d));
+    double gap = 0;
+    for (std::size_t i = 0; i < x.size(); ++i) gap += std::abs(decoded[i] - x[i]);
+    CHECK(gap < last_gap / 1.5);
+    last_gap = gap;
+  }
+}
+
+TEST_CASE("mistakes in a search throw std::invalid_argument") {
+  auto x = noise<float>(640);
+  const Corpus corpus{rows(x.data(), 10, 64)};
+  const Index index(corpus);
+  const auto query = rows(x.data(), 1, 64);
+  const std::array<std::int64_t, 1> beyond{10};
+  const auto refused = [](const char* cause, const auto& call) {
+    CHECK_THROWS_WITH_AS(call(), doctest::Contains(cause), std::invalid_argument);
+  };
+  refused("features", [&] { return index.search(rows(x.data(), 1, 63)); });
+  refused("recall", [&] { return index.search(query, {.recall = 1.5}); });
+  refused("top", [&] { return index.search(query, {.top = 0}); });
+  refused("10", [&] { return rerank(corpus, query, beyond, 1); });
+  refused("bits", [&] { return Index(corpus, {.bits = 3}); });
+  refused("room for 0 bytes", [&] { Quantizer(64, 0).encode(query, {}); });
+  x[70] = NAN;
+  refused("vector 1 ", [&] { return Index(corpus); });
+}
+
+}  // namespace
+}  // namespace jlsketch::testing
