@@ -21,26 +21,31 @@ Search = Callable[[np.ndarray], np.ndarray]  # a matrix of queries to a matrix o
 
 
 class Task:
-    """A real set with held-out queries, and their exact neighbours from NumPy."""
+    """Rows and queries, and their exact neighbours from NumPy."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.X, self.queries = datasets.held_out(name, QUERIES)
-        self.norms = np.vecdot(self.X, self.X)
+    def __init__(self, name: str, X: np.ndarray, queries: np.ndarray, most: int = TOP) -> None:
+        self.name, self.X, self.queries = name, X, queries
+        self.norms = np.vecdot(X, X)
         shortlists = [
-            np.argpartition(self.norms - 2 * part @ self.X.T, 4 * TOP)[:, : 4 * TOP]
-            for part in np.array_split(self.queries, 16)
+            np.argpartition(self.norms - 2 * part @ X.T, most + 30)[:, : most + 30].copy()
+            for part in np.array_split(queries, 16)
         ]
-        self._last = np.sort(self._squares(np.concatenate(shortlists)))[:, TOP - 1 : TOP]
+        self._nearest = np.sort(self._squares(np.concatenate(shortlists)))
+
+    @classmethod
+    def named(cls, name: str, most: int = TOP) -> "Task":
+        """A real set, with held-out queries."""
+        return cls(name, *datasets.held_out(name, QUERIES), most)
 
     def _squares(self, rows: np.ndarray) -> np.ndarray:
         gaps = self.X[rows].astype(np.float64) - self.queries[: len(rows), None]
         return np.where(rows >= 0, np.vecdot(gaps, gaps), np.inf)
 
-    def recall(self, rows: np.ndarray) -> float:
+    def recall(self, rows: np.ndarray, top: int = TOP) -> float:
         """A row as near as the last true neighbour counts."""
-        assert rows.shape[1] == TOP
-        return float((self._squares(rows) <= self._last[: len(rows)] * (1 + 1e-6)).mean())
+        assert rows.shape[1] == top
+        last = self._nearest[: len(rows), top - 1, None]
+        return float((self._squares(rows) <= last * (1 + 1e-6)).mean())
 
     def cheapest(
         self, name: str, search: Callable[..., np.ndarray], efforts: Iterable[int]

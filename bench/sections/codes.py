@@ -17,7 +17,7 @@ MEANS = {False: ("in batches", 3), True: ("single queries", 2)}
 
 
 def races(name, threads):
-    task = Task(name)
+    task = Task.named(name)
     index = jl.Index(task.X)
     builds = [searchers.rabitq(task, threads), searchers.fast_scan(task, threads)]
     if np.allclose(task.norms, 1, atol=1e-3):

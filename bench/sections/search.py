@@ -1,4 +1,4 @@
-"""`Index` beside FAISS's exact search."""
+"""`Index` with a map, beside exact search."""
 
 import functools
 import time
@@ -10,7 +10,7 @@ import jlsketch as jl
 
 from ..harness import Figure, Race
 
-TITLE = "Nearest-neighbour search"
+TITLE = "Search through a map"
 
 ROWS, WIDTH, QUERIES, TOP, K, CANDIDATES = 200_000, 4096, 500, 20, 384, 200
 
@@ -54,6 +54,23 @@ def milliseconds(search, queries):
         yield 1e3 * (time.perf_counter() - start)
 
 
+def by_recall(X, queries, index):
+    """The same map without a fixed shortlist, and its projections in float16."""
+    halves = jl.Index(X, index.map, projected=index.projected.astype(np.float16))
+    exact = index.search(queries, TOP, recall=1)[0]
+
+    def check(ours, theirs):
+        assert min(recall(found[0], exact[: len(found[0])]) for found in (ours, theirs)) > 0.9
+
+    for job, some in [("The same queries", queries), ("One query", queries[:1])]:
+        sides = [functools.partial(each.search, some, TOP, CANDIDATES) for each in (halves, index)]
+        yield Race(f"{job}, from float16", sides[0], "float32", sides[1], check, 1, repeats=3)
+    start = time.perf_counter()
+    found = index.search(queries, TOP)[0]
+    yield Figure("The same queries at `recall=0.99`", time.perf_counter() - start, "s")
+    yield Figure(f"Recall@{TOP} of that search", 100 * recall(found, exact), "%", at_least=99)
+
+
 def rows():
     X, queries = np.split(clustered(ROWS + QUERIES, np.random.default_rng(0)), [ROWS])
     flat = faiss.IndexFlatL2(WIDTH)
@@ -90,6 +107,7 @@ def rows():
     if recalls:  # `--only` may have left the races out
         yield Figure(f"Recall@{TOP} of that search", 100 * recalls[0], "%", at_least=98)
     yield Figure("Building that index", build_seconds, "s")
+    yield from by_recall(X, queries, index)
     ours = list(milliseconds(search, queries))
     yield Figure("One query, median", np.median(ours), "ms")
     yield Figure("One query, p99", np.quantile(ours, 0.99), "ms")

@@ -18,7 +18,7 @@ def timed(build, *arguments):
 
 def rows():
     for name in datasets.NAMES:
-        task = Task(name)
+        task = Task.named(name)
         index, our_build = timed(jl.Index, task.X)
         for kind, build in [("√n lists", searchers.rabitq_lists), ("a graph", searchers.hnsw)]:
             settle, seconds = timed(build, task, 1)

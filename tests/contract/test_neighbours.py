@@ -36,6 +36,22 @@ def test_any_shape_type_and_layout(d, n, count, dtype, layout, rng, data):
 
 
 @pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize(
+    ("dtype", "scale", "offset"),
+    [("f2", 1, 0), ("f8", 1, 1e7), *(("f4", s, o) for s in (1e-22, 1, 1e18) for o in (0, 30, 3e3))],
+)
+def test_exact_search_is_the_same_alone_in_a_batch_and_by_reranking(metric, dtype, scale, offset):
+    rng = np.random.default_rng(0)
+    X = (scale * (offset + rng.standard_normal((3000, 112)))).astype(dtype)
+    X[::50] = 0
+    queries = X[:9].astype("f8" if metric == "inner_product" else dtype)
+    index = jl.Index(X, metric=metric)
+    expected = index.search(queries, 70, candidates=len(X))
+    assert_array_equal(index.search(queries, 70, recall=1), expected)
+    assert_array_equal(index.search(queries[:2], 70, recall=1), [part[:2] for part in expected])
+
+
+@pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize("d", [33, 100, 257, 1000])
 @pytest.mark.parametrize("bits", [1, 2, 4, 8])
 def test_codes_rule_out_only_far_rows(metric, d, bits):

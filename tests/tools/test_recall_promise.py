@@ -1,5 +1,6 @@
 """Whatever the data, each true neighbour is found with the chance that was asked for."""
 
+import hard_data
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -8,49 +9,6 @@ from neighbours import METRICS, exact_costs, misses, most_misses
 import jlsketch as jl
 
 RECALLS = (0.9, 0.99, 0.999)
-N, QUERIES = 6000, 50
-
-
-def clustered(rng, n, d):
-    centres = np.random.default_rng(d).standard_normal((40, d))
-    subspace = np.random.default_rng(d + 1).standard_normal((6, d))
-    return centres[rng.integers(40, size=n)] + rng.standard_normal((n, 6)) @ subspace / 6
-
-
-def split(rows):
-    return rows[QUERIES:], rows[:QUERIES]
-
-
-def one_hots(rng, d=256):
-    """Two places each, so that queries have a few neighbours among many rows that tie."""
-    places = rng.integers(d, size=(N, 2))
-    return split(np.eye(d)[places[:, 0]] + 0.5 * np.eye(d)[places[:, 1]])
-
-
-def near_ties(rng, d=128):
-    """Each query has 30 rows at almost one distance, and the others are far."""
-    queries = 3 * rng.standard_normal((QUERIES, d))
-    steps = rng.standard_normal((QUERIES, 30, d))
-    steps *= (8 + 1e-3 * np.arange(30)[:, None]) / np.linalg.norm(steps, axis=2, keepdims=True)
-    near = (queries[:, None] + steps).reshape(-1, d)
-    return rng.permutation(np.vstack([near, 3 * rng.standard_normal((N, d))])), queries
-
-
-def near_duplicates(rng, d=128):
-    originals = rng.standard_normal((200, d))
-    return split(originals[rng.integers(200, size=N)] + 1e-3 * rng.standard_normal((N, d)))
-
-
-HARD = {
-    "gaussian": lambda rng: split(rng.standard_normal((N, 128))),
-    "one-hots": one_hots,
-    "near ties": near_ties,
-    "near duplicates": near_duplicates,
-    "zero rows": lambda rng: split(clustered(rng, N, 128) * (rng.random((N, 1)) < 0.7)),
-    "six decades": lambda rng: split(clustered(rng, N, 128) * 10 ** rng.uniform(-3, 3, (N, 1))),
-    "far from the origin": lambda rng: split(clustered(rng, N, 128) + 100),
-    "opposite queries": lambda rng: (clustered(rng, N, 128) + 2, -clustered(rng, QUERIES, 128) - 2),
-}
 
 
 def assert_keeps_recall(X, queries, metric="euclidean", tops=(10,), seeds=8, build=None):
@@ -68,25 +26,25 @@ def assert_keeps_recall(X, queries, metric="euclidean", tops=(10,), seeds=8, bui
 
 
 @pytest.mark.parametrize("metric", METRICS)
-@pytest.mark.parametrize("name", HARD)
+@pytest.mark.parametrize("name", hard_data.KINDS)
 def test_hard_data(name, metric):
-    assert_keeps_recall(*HARD[name](np.random.default_rng(0)), metric, tops=(1, 10))
+    assert_keeps_recall(*hard_data.make(name), metric, tops=(1, 10))
 
 
 @pytest.mark.parametrize("d", [1, 2, 7, 31, 32, 33, 63, 65, 127, 333, 1025, 5000])
 def test_widths(d):
-    assert_keeps_recall(*split(clustered(np.random.default_rng(0), 2000, d)), seeds=4)
+    assert_keeps_recall(*hard_data.make("clusters", 2000, d), seeds=4)
 
 
 @pytest.mark.parametrize("settings", [{"bits": 2}, {"bits": 4}, {"bits": 8}, {"n_components": 64}])
 def test_other_codes(settings):
-    X, queries = near_ties(np.random.default_rng(0))
+    X, queries = hard_data.make("near ties")
     assert_keeps_recall(X, queries, build=lambda X, seed: jl.Index(X, seed=seed, **settings))
 
 
 @pytest.mark.parametrize("n", [500, 5000, 50_000])
 def test_a_growing_corpus(n):
-    assert_keeps_recall(*split(clustered(np.random.default_rng(0), n, 96)), tops=(1, 100))
+    assert_keeps_recall(*hard_data.make("clusters", n, 96), tops=(1, 100))
 
 
 @pytest.mark.parametrize("family", [jl.Gaussian, jl.Rademacher, jl.SRHT, jl.SparseJL])
@@ -99,11 +57,11 @@ def test_float_projections(family, name, metric, dtype):
         artifact = jl.Artifact(family(X.shape[1], 48, seed=seed), search={"dtype": dtype})
         return jl.Index(X, artifact, metric=metric)
 
-    assert_keeps_recall(*HARD[name](np.random.default_rng(0)), metric, seeds=4, build=build)
+    assert_keeps_recall(*hard_data.make(name), metric, seeds=4, build=build)
 
 
 def test_sparse_rows_with_many_entries():
-    X, queries = near_ties(np.random.default_rng(0), d=300)
+    X, queries = hard_data.make("near ties", d=300)
     assert_keeps_recall(X, queries, seeds=3, build=lambda X, s: jl.Index(sp.csr_array(X), seed=s))
 
 

@@ -31,6 +31,7 @@ constexpr Kernels<T> typed_kernels() noexcept {
           look_up<T>,
           centre_row<T>,
           score<T>,
+          square_terms<T>,
           select_scores<T>,
           {{multiply<T, NormalCell>, add_columns<T, NormalCell>},
            {multiply<T, SignCell>, add_columns<T, SignCell>}}};

@@ -216,6 +216,7 @@ struct Scoring {
   T* scores;
   size_t stride;        ///< At least row_count, rounded up to a multiple of 16.
   Upcoming upcoming{};  ///< Only its first line is fetched.
+  bool halves = false;  ///< For float: the rows really hold float16.
 };
 inline constexpr size_t kMostScored = 256;
 
@@ -338,6 +339,9 @@ struct Kernels {
   std::array<float, 2> (*centre)(const T* x, const T* centre, const float* direction, float* y,
                                  size_t count);
   void (*score)(const Scoring<T>&);
+  /// Turns squares into their inverse roots, or else multiplies them by `factor`. One that may have
+  /// overflowed or lost terms becomes NaN. It works on whole vectors.
+  void (*square_terms)(T* squares, size_t count, bool invert, T factor);
   /// Lists the places of the scores that are not above `limit`, and counts them.
   size_t (*select)(const T* scores, size_t count, T limit, uint32_t* places);
   PerCell<Products> products;

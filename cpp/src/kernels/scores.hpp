@@ -24,8 +24,17 @@ JLSKETCH_INLINE void sum_each(Vec<T> (&v)[kPairs<T>]) {
   });
 }
 
+template <bool Narrow, class T>
+JLSKETCH_INLINE Vec<T> load_stored(const T* row, size_t at) {
+  if constexpr (Narrow) {
+    return load_halves(reinterpret_cast<const std::uint16_t*>(row) + at);
+  } else {
+    return load(row + at);
+  }
+}
+
 /// Scores Queries queries from `first` on. Past the last query or row, that one is repeated.
-template <size_t Queries, bool Products, class T>
+template <size_t Queries, bool Products, bool Narrow = false, class T>
 void score_queries(const Scoring<T>& job, size_t first, Prefetcher& prefetcher) {
   constexpr size_t kRows = kPairs<T> / Queries;
   const T* queries[Queries];
@@ -38,7 +47,7 @@ void score_queries(const Scoring<T>& job, size_t first, Prefetcher& prefetcher) 
   for (size_t begin = 0; begin < job.width; begin += kScoredBytes / sizeof(T)) {
     const size_t end = std::min(job.width, begin + kScoredBytes / sizeof(T));
     for (size_t group = 0; group < groups; ++group) {
-      prefetcher.advance();
+      if constexpr (Queries > 1) prefetcher.advance();
       const T* rows[kRows];
       unroll<kRows>([&](auto r) JLSKETCH_LAMBDA {
         rows[r] = job.rows[std::min(group * kRows + r, job.row_count - 1)];
@@ -46,10 +55,11 @@ void score_queries(const Scoring<T>& job, size_t first, Prefetcher& prefetcher) 
       Vec<T> sums[kPairs<T>];
       unroll<kPairs<T>>([&](auto i) JLSKETCH_LAMBDA { sums[i] = Vec<T>(0); });
       for (size_t at = begin; at < end; at += kLanes<T>) {
+        if constexpr (Queries == 1) prefetcher.advance();
         Vec<T> query[Queries];
         unroll<Queries>([&](auto q) JLSKETCH_LAMBDA { query[q] = load(queries[q] + at); });
         unroll<kRows>([&](auto r) JLSKETCH_LAMBDA {
-          Vec<T> row = load(rows[r] + at);
+          Vec<T> row = load_stored<Narrow>(rows[r], at);
           if constexpr (Queries > 1) keep_in_order(row);  // so that it is loaded only once
           unroll<Queries>([&](auto q) JLSKETCH_LAMBDA {
             Vec<T>& sum = sums[q * kRows + r];
@@ -78,8 +88,16 @@ template <bool Products, class T>
 void score_all(const Scoring<T>& job) {
   const size_t steps = ceil_div(job.query_count * job.row_count, kPairs<T>) *
                        ceil_div(job.width * sizeof(T), kScoredBytes);
-  Prefetcher prefetcher(job.upcoming, ceil_div(job.upcoming.bytes, steps));
+  // One query waits for memory, so it fetches as evenly as it reads.
+  const size_t read_a_step = kPairs<T> * sizeof(Vec<T>) / (job.halves ? 2 : 1);
+  const bool singly = job.query_count == 1 || job.halves;
+  Prefetcher prefetcher(job.upcoming, singly ? read_a_step : ceil_div(job.upcoming.bytes, steps));
   size_t first = 0;
+  if constexpr (std::is_same_v<T, float>) {
+    for (; job.halves && first < job.query_count; ++first) {
+      score_queries<1, Products, true>(job, first, prefetcher);
+    }
+  }
   for (; first + 2 <= job.query_count; first += 4) {
     score_queries<4, Products>(job, first, prefetcher);
   }
@@ -93,6 +111,20 @@ void score(const Scoring<T>& job) {
 
 inline void fetch(std::uintptr_t first, size_t bytes) {
   Prefetcher({first, 0, 1, bytes}).finish_line();
+}
+
+template <class T>
+void square_terms(T* squares, size_t count, bool invert, T factor) {
+  using Limits = std::numeric_limits<T>;
+  constexpr T kLeast = Limits::min() / Limits::epsilon();
+  constexpr T kMost = Limits::max() / 4;
+  constexpr T kUnknown = Limits::quiet_NaN();
+  for (size_t at = 0; at < count; at += kLanes<T>) {
+    const Vec<T> square = load(squares + at);
+    const Vec<T> term = invert ? divide(Vec<T>(1), square_root(square)) : square * factor;
+    const auto reliable = square >= (invert ? kLeast : 0) && square <= kMost;
+    store(squares + at, xsimd::select(reliable, term, Vec<T>(kUnknown)));
+  }
 }
 
 /// It reads whole vectors.

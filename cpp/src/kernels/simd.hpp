@@ -322,12 +322,12 @@ JLSKETCH_INLINE Vec<T> divide(Vec<T> a, Vec<T> b) {
   return a / b;
 }
 
-JLSKETCH_INLINE Vec<float> square_root(Vec<float> a) {
+template <class T>
+JLSKETCH_INLINE Vec<T> square_root(Vec<T> a) {
 #if XSIMD_WITH_NEON64
-  return vsqrtq_f32(a);
-#else
-  return xsimd::sqrt(a);
+  if constexpr (std::is_same_v<T, float>) return vsqrtq_f32(a);
 #endif
+  return xsimd::sqrt(a);
 }
 
 /// Loads one vector of T from as many floats.

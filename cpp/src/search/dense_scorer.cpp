@@ -2,6 +2,7 @@
 #include "maps/finite.hpp"
 #include "search/corpus.hpp"
 #include "search/scorer.hpp"
+#include "search/screen.hpp"
 
 namespace jlsketch {
 namespace {
@@ -31,25 +32,36 @@ class DenseScorer final : public Scorer {
 
   void scan(Range rows, std::span<const double> limits, ScoreSink sink) const override {
     // Many queries read a tile from the L2 cache. A few read it once, and best from L1.
-    const size_t bytes = queries_.size() > 4 ? 192 << 10 : 16 << 10;
-    const size_t tile = std::clamp<size_t>(vectors_in<T>(bytes, padded_), 8, kMostScored);
+    const size_t bytes = queries_.size() > kFewQueries ? 192 << 10 : 16 << 10;
+    const size_t tile = std::clamp<size_t>(vectors_in<T>(bytes, padded_) / 8 * 8, 8, kMostScored);
     const size_t slab =
         has_reader(corpus_) ? std::max(tile, vectors_in<T>(8 << 20, padded_)) : tile;
     PreparedRows<T> loaded(corpus_, std::min(slab, rows.size()));
-    const size_t stride = round_up(tile, 16);
-    const Scratch<T> scores(queries_.size() * stride);
-    std::array<uint32_t, kMostScored> places;
+    const Scratch<T> scores(queries_.size() * kMostScored);
+    std::optional<Screen<T>> screen;
+    if (Screen<T>::pays(corpus_, queries_.size())) screen.emplace(corpus_, queries_, tile);
 
+    // A screen that passes too many rows is left out, for longer each time.
+    size_t screened_from = 0;
+    size_t failures = 0;
     for (size_t piece = 0; piece * slab < rows.size(); ++piece) {
       if (piece % 16 == 15 || slab > tile) checkpoint();
       const Range held = rows.piece(piece, slab);
+      const Range next{held.end, std::min(rows.end, held.end + tile)};
+      if (screen && piece >= screened_from) {
+        screen->measure(held, next);
+        const size_t passed = score_passing(*screen, held, loaded, limits, sink);
+        if (4 * passed > held.size() * queries_.size()) screened_from = piece + 2 * ++failures;
+        continue;
+      }
       loaded.load(held);
       for_each_aligned({0, held.size()}, tile, [&](Range part) {
         kernels<T>().score({queries_.data(), queries_.size(), loaded.rows() + part.begin,
-                            part.size(), padded_, products_, scores.data(), stride,
-                            next_rows({held.end, std::min(rows.end, held.end + tile)})});
+                            part.size(), padded_, products_, scores.data(), kMostScored,
+                            upcoming_rows(corpus_, next)});
+        std::array<uint32_t, kMostScored> places;
         for (size_t q = 0; q < queries_.size(); ++q) {
-          const T* line = &scores[q * stride];
+          const T* line = &scores[q * kMostScored];
           const size_t count =
               kernels<T>().select(line, part.size(), loosened(limits[q]), places.data());
           for (const size_t place : std::span(places.data(), count)) {
@@ -64,13 +76,7 @@ class DenseScorer final : public Scorer {
   void score(size_t query, std::span<Scored> rows) const override {
     fetch(rows);
     PreparedRows<T> loaded(corpus_, rows.size());
-    loaded.gather(rows.size(), [&](size_t place) { return rows[place].row; });
-    std::array<T, kMostScored> scores;
-    kernels<T>().score({&queries_[query], 1, loaded.rows(), rows.size(), padded_, products_,
-                        scores.data(), kMostScored});
-    for (size_t i = 0; i < rows.size(); ++i) {
-      rows[i].score = settled(scores[i], query, loaded, i, rows[i].row);
-    }
+    score_through(loaded, query, rows);
   }
 
   [[nodiscard]] std::vector<double> prepared(size_t query) const override {
@@ -92,10 +98,39 @@ class DenseScorer final : public Scorer {
     return std::abs(sum) >= kTiny && std::abs(sum) <= std::numeric_limits<T>::max();
   }
 
+  void score_through(PreparedRows<T>& loaded, size_t query, std::span<Scored> rows) const {
+    loaded.gather(rows.size(), [&](size_t place) { return rows[place].row; });
+    std::array<T, kMostScored> scores;
+    kernels<T>().score({&queries_[query], 1, loaded.rows(), rows.size(), padded_, products_,
+                        scores.data(), kMostScored});
+    for (size_t i = 0; i < rows.size(); ++i) {
+      rows[i].score = settled(scores[i], query, loaded, i, rows[i].row);
+    }
+  }
+
+  /// Scores the rows of a tile that pass the screen, and counts them.
+  size_t score_passing(const Screen<T>& screen, Range tile, PreparedRows<T>& loaded,
+                       std::span<const double> limits, ScoreSink sink) const {
+    std::array<uint32_t, kMostScored> places;
+    std::array<Scored, kMostScored> rows;
+    size_t passed = 0;
+    for (size_t q = 0; q < queries_.size(); ++q) {
+      const size_t count = screen.select(q, loosened(limits[q]), places.data());
+      if (count == 0) continue;
+      for (size_t i = 0; i < count; ++i) rows[i].row = tile.begin + places[i];
+      score_through(loaded, q, {rows.data(), count});
+      for (const Scored& each : std::span(rows.data(), count)) sink(q, each);
+      passed += count;
+    }
+    return passed;
+  }
+
   /// A limit on the kernel's scores that lets through all that `settled` could bring under it.
   [[nodiscard]] T loosened(double limit) const {
     if (limit >= std::numeric_limits<T>::max() / 2) return std::numeric_limits<T>::infinity();
-    return static_cast<T>(products_ ? limit : std::max(limit, kTiny));
+    if (!products_ && limit < kTiny) return limit < 0 ? -1 : static_cast<T>(kTiny);
+    const auto nearest = static_cast<T>(limit);
+    return nearest > limit ? std::nextafter(nearest, -std::numeric_limits<T>::infinity()) : nearest;
   }
 
   /// The kernel's score, unless a zero vector or the range of float calls for another.
@@ -113,18 +148,10 @@ class DenseScorer final : public Scorer {
     return sum;
   }
 
-  [[nodiscard]] Upcoming next_rows(Range rows) const {
-    const auto* view = std::get_if<DenseView>(&corpus_.rows);
-    if (view == nullptr || corpus_.subset || rows.size() == 0) return {};
-    Upcoming memory = upcoming(*view, rows, {0, width_});
-    if (memory.stride != static_cast<ptrdiff_t>(memory.bytes)) return memory;
-    return {memory.first, 0, 1, memory.lines * memory.bytes};
-  }
-
   /// Asks for scattered rows all at once, so that their cache misses overlap.
   void fetch(std::span<const Scored> rows) const {
     for (const Scored& each : rows) {
-      const Upcoming memory = next_rows({each.row, each.row + 1});
+      const Upcoming memory = upcoming_rows(corpus_, {each.row, each.row + 1});
       if (memory.lines == 1) kernel_set().fetch(memory.first, std::min<size_t>(memory.bytes, 4096));
     }
   }

@@ -154,7 +154,8 @@ class Search {
         Ranking& ranking = own[part][q];
         const size_t before = ranking.kept().size();
         ranking.add(found);
-        limits[q] = ranking.threshold();
+        // Rows come in order, so one that only ties with the last of the best stays out.
+        if (!request_.radius) limits[q] = std::nextafter(ranking.threshold(), -kInfinity);
         added += ranking.kept().size() - before;
         if (added == 4096) tally(std::exchange(added, 0));
       });
