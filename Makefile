@@ -41,7 +41,7 @@ INSTALL := $(PIP) --no-build-isolation -Cbuild-dir=build/python
 	$(INSTALL) ".[$(EXTRAS)]" --group test
 	@touch $@
 
-demo: .venv/package .venv/group-demo ## Project real data beside scikit-learn, and audit the result
+demo: .venv/package .venv/group-demo ## Project real data beside scikit-learn, search it, and audit the result
 	$(BIN)/python examples/demo.py
 
 # One process a core, so BLAS gets one thread: more would spin against each other.

@@ -1,4 +1,4 @@
-"""Projects patches of real photographs beside scikit-learn, then audits the result: `make demo`."""
+"""Projects patches of real photographs beside scikit-learn, searches and audits: `make demo`."""
 
 import statistics
 import time
@@ -48,6 +48,23 @@ results = {name: measure(contender.transform) for name, contender in contenders.
 for name, (seconds, errors) in results.items():
     ratio, rms = seconds / results["jlsketch SRHT"][0], np.sqrt(np.mean(errors**2))
     print(f"{name:22}{1e3 * seconds:9.1f} ms{ratio:7.1f}x{rms:16.3f}{errors.max():8.3f}")
+
+queries, corpus = X[sample], np.delete(X, sample, axis=0)
+index = jl.Index(corpus)
+print(f"\nThe 10 nearest of {len(corpus):,} patches, for {len(queries)} others\n")
+print(f"{'':22}{'a query':>12}{'bytes a row':>14}{'recall':>10}")
+for name, recall, size in [
+    ("exact search", 1, corpus.nbytes),
+    ("jlsketch Index", 0.99, index.nbytes),
+]:
+    start = time.perf_counter()
+    distances = index.search(queries, 10, recall=recall)[1]
+    microseconds = 1e6 * (time.perf_counter() - start) / len(queries)
+    if recall == 1:
+        tenth = distances[:, -1:]
+    print(
+        f"{name:22}{microseconds:9.0f} µs{size / len(corpus):14,.0f}{np.mean(distances <= tenth):10.3f}"
+    )
 
 print(f"\n{jl.audit(X, p)}")
 tuning = jl.tune(X, 500, recall=0.95, top=10)

@@ -55,6 +55,7 @@ def test_demo(tmp_path):
     printed = run([ROOT / "examples/demo.py"], tmp_path)
     rms = float(re.search(r"jlsketch SRHT.*x +(\S+)", printed)[1])
     assert 0.01 < rms < 0.12
+    assert float(re.search(r"jlsketch Index.* (\S+)", printed)[1]) >= 0.99
     assert "jlsketch/1" in (tmp_path / "demo-report.html").read_text("utf-8")
 
 
