@@ -41,7 +41,7 @@ void bind_not_finite(py::module_& module) {
   // NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 fixes the signature
   py::register_local_exception_translator([](std::exception_ptr thrown) {
     try {
-      std::rethrow_exception(thrown);
+      std::rethrow_exception(std::move(thrown));
     } catch (const NotFinite& fault) {
       constexpr std::array kCauses{"NaN", "infinity", "overflow"};
       const py::object error = type(fault.what());

@@ -106,7 +106,7 @@ void Quantizer::estimate(const DenseView& queries, std::span<const std::uint8_t>
   constexpr size_t kQueries = 256;  // enough to pay for unpacking the codes again
   for_each_aligned({0, queries.count()}, kQueries, [&](Range batch) {
     const auto rotated = rotate_all(codec, queries, batch, options.first_vector);
-    const auto work = static_cast<double>(count * (batch.size() + 4) * (codec.m / 16 + 20));
+    const auto work = static_cast<double>(count * (batch.size() + 4) * (codec.m + 320)) / 16;
     parallel_pieces(count, codes_a_tile(codec), threads_worth(work, threads), [&](Range part) {
       const CodeProducts products(codec, rotated, &codes[part.begin * code_size()], part.size());
       with_result_type(values, [&]<class T>(T) {

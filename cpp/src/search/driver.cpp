@@ -123,7 +123,7 @@ class Search {
 
   /// Counts new results against the request's limit.
   void tally(size_t added) {
-    if (!request_.radius || (results_ += added) <= request_.most_results) return;
+    if (!request_.radius || results_.fetch_add(added) + added <= request_.most_results) return;
     throw TooManyResults(text("there are more than ", request_.most_results,
                               " results within the radius: lower it, or raise the limit"));
   }

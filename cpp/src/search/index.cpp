@@ -25,7 +25,7 @@ std::vector<double> centre_of(const Corpus& corpus, bool precise) {
   return centre;
 }
 
-const Corpus& checked(const Corpus& corpus) {
+Corpus checked(const Corpus& corpus) {
   check_corpus(corpus);
   if (std::holds_alternative<SparseView>(corpus.rows)) refuse("codes need dense rows");
   return corpus;
