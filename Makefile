@@ -10,8 +10,8 @@ CPP_FILES := $(shell find bench cpp -name '*.[ch]pp')
 DIGESTS := $(CURDIR)/tests/fixtures/format1/digests.tsv
 EXTRAS := cli,dask,faiss,report,sklearn
 
-.PHONY: help demo test lint format bench wheel cpp-test sanitize consumers emulated cross newest \
-	oldest free-threaded newer-compiler portability fuzz
+.PHONY: help demo test lint format bench wheel cpp-test sanitize races consumers emulated cross \
+	newest oldest free-threaded newer-compiler portability fuzz
 .NOTPARALLEL:
 
 help:
@@ -104,30 +104,32 @@ endef
 cpp-test: .venv/ready ## Run the C++ tests
 	$(call check,native)
 
-sanitize: .venv/ready ## Run the C++ tests with Clang under ASan and UBSan, then TSan
+sanitize: .venv/ready ## Run the C++ tests with Clang under ASan and UBSan
 	$(call check,asan,$(call sanitized,address -fsanitize=undefined))
+
+races: .venv/ready ## Run the C++ tests with Clang under TSan
 	$(call check,tsan,$(call sanitized,thread))
 
-consumers: wheel cpp-test ## Link outside programs from the wheel, from an install and from source
+consumers: wheel ## Link outside programs from the wheel, from an install and from source
 	$(call consume,from-wheel,-Djlsketch_DIR=$$(build/wheel/venv/bin/python -c \
 		'import jlsketch; print(jlsketch.get_cmake_dir())'))
 	$(call consume,from-source,$(XSIMD) -DJLSKETCH_SOURCE=$(CURDIR) -DBUILD_SHARED_LIBS=ON \
-		-DJLSKETCH_INSTALL=ON)
+		-DJLSKETCH_INSTALL=ON -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS=-O0)
 	$(BIN)/cmake --install build/from-source --prefix build/prefix
 	$(call consume,from-install,-DCMAKE_PREFIX_PATH=$(CURDIR)/build/prefix)
 
 HOST := $(shell uname -m)
 OTHER := $(if $(filter x86_64,$(HOST)),aarch64,x86_64)
-X86_BUILD := build/$(if $(filter x86_64,$(HOST)),native,cross)
+X86_DIGESTS := build/$(if $(filter x86_64,$(HOST)),from-wheel/digests,cross/cpp/tests/jlsketch_digests)
 
-emulated: cpp-test .venv/package ## Check the other architecture, and x86 without AVX, under qemu
+emulated: consumers .venv/package ## Check the other architecture, and x86 without AVX, under qemu
 	$(call check,cross,-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=$(OTHER) \
 		-DCMAKE_CXX_COMPILER=$(OTHER)-linux-gnu-g++ -DCMAKE_EXE_LINKER_FLAGS=-static \
 		-DCMAKE_CROSSCOMPILING_EMULATOR=qemu-$(OTHER))
-	qemu-x86_64 -cpu qemu64 $(X86_BUILD)/cpp/tests/jlsketch_digests $(DIGESTS) | grep sse2
-	JLSKETCH_ISA=avx2 qemu-x86_64 -cpu qemu64 $(X86_BUILD)/cpp/tests/jlsketch_digests $(DIGESTS) 2>&1 \
+	qemu-x86_64 -cpu qemu64 $(X86_DIGESTS) $(DIGESTS) | grep sse2
+	JLSKETCH_ISA=avx2 qemu-x86_64 -cpu qemu64 $(X86_DIGESTS) $(DIGESTS) 2>&1 \
 		| grep 'this CPU runs only: sse2'
-	qemu-x86_64 -cpu max,-f16c $(X86_BUILD)/cpp/tests/jlsketch_digests $(DIGESTS) | grep sse2
+	qemu-x86_64 -cpu max,-f16c $(X86_DIGESTS) $(DIGESTS) | grep sse2
 ifeq ($(HOST),x86_64)
 	@# The extension alone, since NumPy's BLAS may be held to a kernel that needs AVX.
 	cd build/python && qemu-x86_64 -cpu Nehalem $(BIN)/python -c 'import _core; print(_core.info())' \
@@ -186,7 +188,7 @@ newer-compiler: .venv/ready ## Build the static library with GCC 14, as wheels a
 	$(BIN)/cmake --install build/newer --prefix build/newer/prefix
 	$(call consume,from-newer,-DCMAKE_PREFIX_PATH=$(CURDIR)/build/newer/prefix)
 
-portability: consumers sanitize emulated cross newest oldest free-threaded newer-compiler ## All of these
+portability: cpp-test sanitize races emulated cross newest oldest free-threaded newer-compiler ## All of these
 
 FUZZ_SECONDS ?= 600
 fuzz: .venv/ready ## Fuzz the spec parser, sparse checks and views, FUZZ_SECONDS each

@@ -38,7 +38,6 @@ void normalize_runs(py::array_t<T, py::array::c_style> values,
 void bind_not_finite(py::module_& module) {
   static const py::handle type =
       py::exception<NotFinite>(module, "NotFiniteError", PyExc_ValueError).release();
-  // NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 fixes the signature
   py::register_local_exception_translator([](std::exception_ptr thrown) {
     try {
       std::rethrow_exception(std::move(thrown));
