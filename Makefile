@@ -10,8 +10,8 @@ CPP_FILES := $(shell find bench cpp -name '*.[ch]pp')
 DIGESTS := $(CURDIR)/tests/fixtures/format1/digests.tsv
 EXTRAS := cli,dask,faiss,report,sklearn
 
-.PHONY: help demo test lint format bench wheel cpp-test sanitize races consumers emulated cross \
-	newest oldest free-threaded newer-compiler portability fuzz
+.PHONY: help demo test lint format bench wheel cpp-test sanitize races from-wheel consumers emulated \
+	cross newest oldest free-threaded newer-compiler portability fuzz
 .NOTPARALLEL:
 
 help:
@@ -110,9 +110,11 @@ sanitize: .venv/ready ## Run the C++ tests with Clang under ASan and UBSan
 races: .venv/ready ## Run the C++ tests with Clang under TSan
 	$(call check,tsan,$(call sanitized,thread))
 
-consumers: wheel ## Link outside programs from the wheel, from an install and from source
-	$(call consume,from-wheel,-Djlsketch_DIR=$$(build/wheel/venv/bin/python -c \
+from-wheel: .venv/package ## Link outside programs with the installed Python package's library
+	$(call consume,from-wheel,-Djlsketch_DIR=$$($(BIN)/python -c \
 		'import jlsketch; print(jlsketch.get_cmake_dir())'))
+
+consumers: from-wheel ## Link them from source and from an install too
 	$(call consume,from-source,$(XSIMD) -DJLSKETCH_SOURCE=$(CURDIR) -DBUILD_SHARED_LIBS=ON \
 		-DJLSKETCH_INSTALL=ON -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS=-O0)
 	$(BIN)/cmake --install build/from-source --prefix build/prefix
@@ -122,7 +124,7 @@ HOST := $(shell uname -m)
 OTHER := $(if $(filter x86_64,$(HOST)),aarch64,x86_64)
 X86_DIGESTS := build/$(if $(filter x86_64,$(HOST)),from-wheel/digests,cross/cpp/tests/jlsketch_digests)
 
-emulated: consumers .venv/package ## Check the other architecture, and x86 without AVX, under qemu
+emulated: from-wheel ## Check the other architecture, and x86 without AVX, under qemu
 	$(call check,cross,-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=$(OTHER) \
 		-DCMAKE_CXX_COMPILER=$(OTHER)-linux-gnu-g++ -DCMAKE_EXE_LINKER_FLAGS=-static \
 		-DCMAKE_CROSSCOMPILING_EMULATOR=qemu-$(OTHER))
@@ -138,11 +140,14 @@ endif
 
 CONDA := micromamba create --quiet --yes --channel conda-forge --prefix
 
+# Zig passes its Clang a linker flag even when it only compiles.
+ZIG_FLAGS := -O0 -g0 -fno-sanitize=all -Wno-unused-command-line-argument
+
 # $(call cross_compile,Zig's target,folder of Python's headers,CMake targets)
 define cross_compile
 	$(CMAKE) -S cpp/tests/cross -B build/$(1) --toolchain $(CURDIR)/cmake/zig.cmake $(XSIMD) \
 		-DZIG_PYTHON=$(BIN)/python -DZIG_TARGET=$(1) -DJLSKETCH_WERROR=ON \
-		-DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="-O0 -g0 -fno-sanitize=all" \
+		-DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="$(ZIG_FLAGS)" \
 		-DPYTHON_HEADERS=$(2) -DPYBIND11_HEADERS=$$($(BIN)/python -c \
 		'import pybind11; print(pybind11.get_include())')
 	$(BIN)/cmake --build build/$(1) --target $(3)
@@ -188,7 +193,7 @@ newer-compiler: .venv/ready ## Build the static library with GCC 14, as wheels a
 	$(BIN)/cmake --install build/newer --prefix build/newer/prefix
 	$(call consume,from-newer,-DCMAKE_PREFIX_PATH=$(CURDIR)/build/newer/prefix)
 
-portability: cpp-test sanitize races emulated cross newest oldest free-threaded newer-compiler ## All of these
+portability: wheel cpp-test consumers sanitize races emulated cross newest oldest free-threaded newer-compiler ## All of these
 
 FUZZ_SECONDS ?= 600
 fuzz: .venv/ready ## Fuzz the spec parser, sparse checks and views, FUZZ_SECONDS each
