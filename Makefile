@@ -78,7 +78,7 @@ wheel: .venv/group-wheel ## Build an sdist and from it a Linux wheel in dist/, a
 	build/wheel/venv/bin/python -m pip install --quiet dist/*.whl
 	build/wheel/venv/bin/python tests/frozen.py
 
-# C++ and other platforms. These need micromamba, and the Debian packages that .ci/run names.
+# C++ and other platforms. docs/platforms.md says what these need.
 
 CMAKE := $(BIN)/cmake -G Ninja --log-level=WARNING
 XSIMD := -DJLSKETCH_XSIMD_INCLUDE_DIR=$$($(BIN)/python -c 'import pythran; print(pythran.get_include())')
