@@ -62,9 +62,8 @@ for name, recall, size in [
     microseconds = 1e6 * (time.perf_counter() - start) / len(queries)
     if recall == 1:
         tenth = distances[:, -1:]
-    print(
-        f"{name:22}{microseconds:9.0f} µs{size / len(corpus):14,.0f}{np.mean(distances <= tenth):10.3f}"
-    )
+    found = np.mean(distances <= tenth)
+    print(f"{name:22}{microseconds:9.0f} µs{size / len(corpus):14,.0f}{found:10.3f}")
 
 print(f"\n{jl.audit(X, p)}")
 tuning = jl.tune(X, 500, recall=0.95, top=10)
