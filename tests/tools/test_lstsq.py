@@ -193,8 +193,8 @@ def test_a_float32_memmap_is_not_copied(method, tmp_path):
     [("illc1033", 0.752158), ("well1033", 0.752158), ("illc1850", 1.27814), ("well1850", 1.27814)],
 )
 def test_harwell_boeing_problems(shared, name, least):
-    A = io.mmread(shared / f"data/lstsq/{name}.mtx")
-    b = io.mmread(shared / f"data/lstsq/{name}_rhs1.mtx").ravel()
+    A = io.mmread(shared / f"data/lstsq/{name}.mtx", spmatrix=False)
+    b = io.mmread(shared / f"data/lstsq/{name}_rhs1.mtx", spmatrix=False).ravel()
     direct = jl.lstsq(A, b)
     assert direct.residual_norm == pytest.approx(least, rel=1e-5)
     # They are too short to be sketched. Repeating their rows keeps the solution.
