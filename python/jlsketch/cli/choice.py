@@ -5,9 +5,10 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+import jlsketch as jl
+
 from ..io.readers import Reading, Vectors
 from ..maps import FAMILIES, Projection, make_map
-from ..pipeline import Artifact
 from .inputs import read
 
 
@@ -22,13 +23,13 @@ class MapChoice:
     rounds: int | None = None
     block_size: int | None = None
 
-    def open(self, source: Path, reading: Reading) -> tuple[Vectors, Artifact]:
+    def open(self, source: Path, reading: Reading) -> tuple[Vectors, "jl.Artifact"]:
         """The vectors in `source`, and a map whose columns they meet."""
         settings = {name: value for name, value in vars(self).items() if value is not None}
         if path := settings.pop("path", None):
             if settings:
                 raise ValueError(f"--map fixes the map: leave out {flag(next(iter(settings)))}")
-            artifact = Artifact.load(path)
+            artifact = jl.Artifact.load(path)
             return read(
                 source, reading.meeting(artifact.map.n_features, artifact.feature_names)
             ), artifact
@@ -36,7 +37,7 @@ class MapChoice:
         if self.components is None and not keeps_width:
             raise ValueError("give --components for a new map, or --map for a saved one")
         vectors = read(source, reading)
-        return vectors, Artifact(_new_map(vectors, **settings), feature_names=vectors.names)
+        return vectors, jl.Artifact(_new_map(vectors, **settings), feature_names=vectors.names)
 
 
 def flag(name: str) -> str:

@@ -28,7 +28,11 @@ def without_empty_columns(A: Rows, at_least: int = 1) -> tuple[Rows, Array | sli
     if not (A.sparse and A.in_memory):
         return A, slice(None)
     matrix = A.stored()
-    columns = padded(np.unique(matrix.indices), at_least)
+    if A.width <= matrix.nnz:  # counting is quicker, but needs a place for every column
+        used = np.flatnonzero(np.bincount(matrix.indices))
+    else:
+        used = np.unique(matrix.indices)
+    columns = padded(used, at_least)
     if len(columns) == A.width:
         return A, slice(None)
     A.require_finite()  # while its columns have their own numbers

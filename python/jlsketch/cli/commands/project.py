@@ -5,10 +5,11 @@ from pathlib import Path
 
 import click
 
+import jlsketch as jl
+
 from ...io.readers import Reading
 from ...io.readers.vectors import Block, Vectors
 from ...io.writers import writer_for
-from ...pipeline import Artifact
 from .. import options
 from ..choice import MapChoice
 from ..display import facts, note, progress_bar, show
@@ -66,7 +67,7 @@ def command(
     )
 
 
-def _projected(vectors: Vectors, artifact: Artifact) -> Iterator[Block]:
+def _projected(vectors: Vectors, artifact: "jl.Artifact") -> Iterator[Block]:
     with progress_bar(vectors.n_rows) as bar:
         for block in vectors.blocks(artifact.map.n_components):
             with vectors.numbered_from(block.start):
