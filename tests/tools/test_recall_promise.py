@@ -42,7 +42,7 @@ def test_other_codes(settings):
     assert_keeps_recall(X, queries, build=lambda X, seed: jl.Index(X, seed=seed, **settings))
 
 
-@pytest.mark.parametrize("n", [500, 5000, 50_000])
+@pytest.mark.parametrize("n", [700, 7000, 70_000])
 def test_a_growing_corpus(n):
     assert_keeps_recall(*hard_data.make("clusters", n, 96), tops=(1, 100))
 

@@ -211,7 +211,7 @@ struct Scoring {
   size_t query_count;
   const T* const* rows;
   size_t row_count;  ///< At most kMostScored.
-  size_t width;      ///< Whole cache lines.
+  size_t width;      ///< At least a cache line.
   bool products;
   T* scores;
   size_t stride;        ///< At least row_count, rounded up to a multiple of 16.

@@ -33,6 +33,14 @@ JLSKETCH_INLINE Vec<T> load_stored(const T* row, size_t at) {
   }
 }
 
+/// All bits set in the last `count` lanes, and none in the others.
+template <class T>
+JLSKETCH_INLINE Vec<T> last_lanes(size_t count) {
+  alignas(64) T lanes[kLanes<T>];
+  for (size_t i = 0; i < kLanes<T>; ++i) lanes[i] = static_cast<T>(kLanes<T> - i);
+  return xsimd::bitwise_cast(load(lanes) <= static_cast<T>(count));
+}
+
 /// Scores Queries queries from `first` on. Past the last query or row, that one is repeated.
 template <size_t Queries, bool Products, bool Narrow = false, class T>
 void score_queries(const Scoring<T>& job, size_t first, Prefetcher& prefetcher) {
@@ -43,6 +51,8 @@ void score_queries(const Scoring<T>& job, size_t first, Prefetcher& prefetcher) 
   });
   const size_t groups = ceil_div(job.row_count, kRows);
   alignas(64) T totals[kMostScored / kRows][kPairs<T>];
+  // A row's last vector ends where the row does, so it may overlap the one before.
+  const Vec<T> unread = last_lanes<T>(job.width % kLanes<T>);
 
   for (size_t begin = 0; begin < job.width; begin += kScoredBytes / sizeof(T)) {
     const size_t end = std::min(job.width, begin + kScoredBytes / sizeof(T));
@@ -54,12 +64,12 @@ void score_queries(const Scoring<T>& job, size_t first, Prefetcher& prefetcher) 
       });
       Vec<T> sums[kPairs<T>];
       unroll<kPairs<T>>([&](auto i) JLSKETCH_LAMBDA { sums[i] = Vec<T>(0); });
-      for (size_t at = begin; at < end; at += kLanes<T>) {
+      const auto add_vector = [&](size_t at, const auto& kept) JLSKETCH_LAMBDA {
         if constexpr (Queries == 1) prefetcher.advance();
         Vec<T> query[Queries];
-        unroll<Queries>([&](auto q) JLSKETCH_LAMBDA { query[q] = load(queries[q] + at); });
+        unroll<Queries>([&](auto q) JLSKETCH_LAMBDA { query[q] = kept(load(queries[q] + at)); });
         unroll<kRows>([&](auto r) JLSKETCH_LAMBDA {
-          Vec<T> row = load_stored<Narrow>(rows[r], at);
+          Vec<T> row = kept(load_stored<Narrow>(rows[r], at));
           if constexpr (Queries > 1) keep_in_order(row);  // so that it is loaded only once
           unroll<Queries>([&](auto q) JLSKETCH_LAMBDA {
             Vec<T>& sum = sums[q * kRows + r];
@@ -67,6 +77,13 @@ void score_queries(const Scoring<T>& job, size_t first, Prefetcher& prefetcher) 
             sum = Products ? xsimd::fnma(query[q], row, sum) : xsimd::fma(gap, gap, sum);
           });
         });
+      };
+      size_t at = begin;
+      for (; at + kLanes<T> <= end; at += kLanes<T>) {
+        add_vector(at, [](Vec<T> v) JLSKETCH_LAMBDA { return v; });
+      }
+      if (at < end) {
+        add_vector(end - kLanes<T>, [&](Vec<T> v) JLSKETCH_LAMBDA { return v & unread; });
       }
       sum_each(sums);
       unroll<kPairs<T> / kLanes<T>>([&](auto v) JLSKETCH_LAMBDA {

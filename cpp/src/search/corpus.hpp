@@ -34,7 +34,7 @@ Spread sample_spread(const Corpus& corpus, size_t most);
 /// differences.
 bool is_bunched(const Corpus& corpus);
 
-/// Dense rows after their preprocessing, padded with zeros to whole cache lines.
+/// Dense rows after their preprocessing. Those shorter than a cache line are padded with zeros.
 template <class T>
 class PreparedRows {
  public:
@@ -45,15 +45,15 @@ class PreparedRows {
         padded_(round_up(width_, kPerCacheLine<T>)),
         steps_(steps_of(corpus)),
         usable_(view_ != nullptr && holds<T>(*view_) && view_->entries.stride == sizeof(T)),
-        direct_(usable_ && width_ == padded_ && !steps_.any() && !always_copy),
+        direct_(usable_ && width_ >= kPerCacheLine<T> && !steps_.any() && !always_copy),
         copies_(direct_ ? 0 : capacity * padded_),
         rows_(capacity),
         zeros_(capacity) {
-    if (!direct_ && width_ < padded_) std::fill_n(copies_.data(), capacity * padded_, 0);
+    if (width_ < kPerCacheLine<T>) std::fill_n(copies_.data(), capacity * padded_, 0);
     std::fill_n(zeros_.data(), capacity, false);
   }
 
-  [[nodiscard]] size_t padded() const { return padded_; }
+  [[nodiscard]] size_t length() const { return std::max(width_, kPerCacheLine<T>); }
   [[nodiscard]] const T* const* rows() const { return rows_.data(); }
   /// Whether a row could not be normalised, being all zeros.
   [[nodiscard]] bool is_zero(size_t place) const { return zeros_[place]; }
@@ -61,7 +61,7 @@ class PreparedRows {
   [[nodiscard]] DenseView view(size_t count) const { return copies(count); }
 
   void load(Range rows) {
-    if (view_ == nullptr || corpus_.subset || usable_) {
+    if (view_ == nullptr || corpus_.subset || (usable_ && width_ >= kPerCacheLine<T>)) {
       return gather(rows.size(), [&](size_t place) { return rows.begin + place; });
     }
     // One call converts them all, and transposes them if need be.
@@ -111,7 +111,8 @@ class PreparedRows {
 
   void finish(size_t place, const T* row) {
     rows_[place] = direct_ ? row : copy(place);
-    if (!direct_) zeros_[place] = !steps_.apply(row, copy(place), width_);
+    if (row == rows_[place] && !steps_.any()) return;
+    zeros_[place] = !steps_.apply(row, copy(place), width_);
   }
 
   const Corpus& corpus_;

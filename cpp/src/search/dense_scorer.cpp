@@ -57,7 +57,7 @@ class DenseScorer final : public Scorer {
       loaded.load(held);
       for_each_aligned({0, held.size()}, tile, [&](Range part) {
         kernels<T>().score({queries_.data(), queries_.size(), loaded.rows() + part.begin,
-                            part.size(), padded_, products_, scores.data(), kMostScored,
+                            part.size(), loaded.length(), products_, scores.data(), kMostScored,
                             upcoming_rows(corpus_, next)});
         std::array<uint32_t, kMostScored> places;
         for (size_t q = 0; q < queries_.size(); ++q) {
@@ -101,7 +101,7 @@ class DenseScorer final : public Scorer {
   void score_through(PreparedRows<T>& loaded, size_t query, std::span<Scored> rows) const {
     loaded.gather(rows.size(), [&](size_t place) { return rows[place].row; });
     std::array<T, kMostScored> scores;
-    kernels<T>().score({&queries_[query], 1, loaded.rows(), rows.size(), padded_, products_,
+    kernels<T>().score({&queries_[query], 1, loaded.rows(), rows.size(), loaded.length(), products_,
                         scores.data(), kMostScored});
     for (size_t i = 0; i < rows.size(); ++i) {
       rows[i].score = settled(scores[i], query, loaded, i, rows[i].row);

@@ -19,6 +19,8 @@ constexpr size_t kScannedTogether = 128;
 constexpr size_t kLongestRound = 1 << 15;
 /// Reranking a row here and there costs a query about eight times what a row of an exact scan does.
 constexpr size_t kRerankCost = 8;
+/// With fewer rows than this for each result, exact search was quicker on all the data tried.
+constexpr size_t kRowsPerResult = 64;
 
 double score_limit(Metric metric, double radius) {
   if (std::isnan(radius) || (radius < 0 && metric != Metric::inner_product)) {
@@ -48,7 +50,7 @@ class Search {
   void run() {
     std::vector<size_t> hard(rankings_.size());
     std::iota(hard.begin(), hard.end(), 0);
-    if (store_.filter && (request_.radius || request_.top <= rows_ / kRerankCost)) {
+    if (store_.filter && (request_.radius || request_.top <= rows_ / kRowsPerResult)) {
       std::vector<char> finished(hard.size());
       for_each_group(hard, kFilteredTogether, [&](const QueryGroup& group, unsigned threads) {
         filter(group, threads, finished);
@@ -249,7 +251,7 @@ class Search {
     const size_t first = std::min(reached, pursuit.ranking().first_row());
     const size_t scanned = reached - first;
     const size_t all = rows_ - first;
-    const bool telling = scanned >= all / 16 && (request_.radius || scanned >= 64 * request_.top);
+    const bool telling = scanned >= all / 16 && (request_.radius || scanned >= kRowsPerResult * request_.top);
     return pursuit.unresolved() > all / kRerankCost ||
            (telling && pursuit.unresolved() > scanned / 2);
   }

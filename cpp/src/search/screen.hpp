@@ -39,12 +39,12 @@ class Screen {
         expands_(normalizes_ || queries.size() > kFewQueries),
         reads_halves_(queries.size() <= kFewQueries && holds_halves(corpus)),
         loaded_(stored_, tile),
-        slack_(static_cast<T>(loaded_.padded() + 64) * std::numeric_limits<T>::epsilon()),
-        origin_(loaded_.padded()),
+        slack_(static_cast<T>(loaded_.length() + 64) * std::numeric_limits<T>::epsilon()),
+        origin_(loaded_.length()),
         scores_(queries.size() * kMostScored) {
-    std::fill_n(origin_.data(), loaded_.padded(), 0);
+    std::fill_n(origin_.data(), loaded_.length(), 0);
     for (const T* query : queries) {
-      query_squares_.push_back(kernels<T>().dot(query, query, loaded_.padded()));
+      query_squares_.push_back(kernels<T>().dot(query, query, loaded_.length()));
     }
   }
 
@@ -89,12 +89,12 @@ class Screen {
     const auto bits = reinterpret_cast<std::intptr_t>(view.data) | view.vectors.stride;
     return std::is_same_v<T, float> && view.dtype == DType::float16 && !view.byte_swapped &&
            view.entries.stride == 2 && bits % 2 == 0 && view.outer.empty() && !corpus.subset &&
-           view.width() % kPerCacheLine<T> == 0;
+           view.width() >= kPerCacheLine<T>;
   }
 
   void score(std::span<const T* const> queries, bool products, T* scores, Upcoming next) const {
     kernels<T>().score({queries.data(), queries.size(),
-                        reads_halves_ ? halves_.data() : loaded_.rows(), count_, loaded_.padded(),
+                        reads_halves_ ? halves_.data() : loaded_.rows(), count_, loaded_.length(),
                         products, scores, kMostScored, next, reads_halves_});
   }
 
