@@ -18,6 +18,7 @@ from numpy.testing import assert_allclose
 
 import jlsketch as jl
 from jlsketch.data import blocks, tables
+from jlsketch.io import Reading, open_table
 from jlsketch.sklearn import HadamardRandomProjection
 
 N, D = 1100, 16
@@ -49,6 +50,12 @@ def tensor(x):
 def memmap(x, folder):
     np.save(folder / "x.npy", x)
     return np.load(folder / "x.npy", mmap_mode="r")
+
+
+def table(x, folder):
+    path = folder / f"{len(list(folder.iterdir()))}.npy"
+    np.save(path, x)
+    return open_table(path, Reading())  # `read` would itself refuse a small file's bad rows
 
 
 @contextlib.contextmanager
@@ -91,7 +98,7 @@ IN_MEMORY = {
     "dask of csr": lambda x: da.from_array(x, chunks=(400, -1)).map_blocks(sp.csr_matrix),
     "zarr": lambda x: zarr.create_array({}, data=x, chunks=(400, D)),
 }
-CONTAINERS = [*IN_MEMORY, "memmap", "hdf5"]
+CONTAINERS = [*IN_MEMORY, "memmap", "hdf5", "table"]
 
 
 @pytest.fixture(params=CONTAINERS)
@@ -103,6 +110,7 @@ def contain(request, tmp_path, monkeypatch):
         on_disk = {
             "memmap": lambda x: memmap(x, tmp_path),
             "hdf5": lambda x: files.enter_context(hdf5(x, tmp_path)),
+            "table": lambda x: table(x, tmp_path),
         }
         yield (IN_MEMORY | on_disk)[request.param]
 

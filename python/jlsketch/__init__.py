@@ -29,12 +29,14 @@ _TOOLS = {
     "Artifact": "pipeline",
     "Index": "search",
     "Quantizer": "maps.quantizer",
+    "Table": "io",
     "audit": "evaluation",
     "audit_subspace": "linalg",
     "lstsq": "linalg",
     "monitor": "evaluation",
     "pairs": "search",
     "plan": "planning",
+    "read": "io",
     "recall": "evaluation",
     "svd": "linalg",
     "tune": "evaluation",
@@ -42,6 +44,7 @@ _TOOLS = {
 
 if TYPE_CHECKING:
     from .evaluation import audit, monitor, recall, tune
+    from .io import Table, read
     from .linalg import audit_subspace, lstsq, svd
     from .maps.quantizer import Quantizer
     from .pipeline import Artifact
@@ -71,6 +74,7 @@ __all__ = [
     "Rademacher",
     "Rotation",
     "SparseJL",
+    "Table",
     "audit",
     "audit_subspace",
     "from_spec",
@@ -83,6 +87,7 @@ __all__ = [
     "monitor",
     "pairs",
     "plan",
+    "read",
     "recall",
     "svd",
     "tune",

@@ -19,7 +19,7 @@ SAVED_AS = {
     "minus sign": CLEAN.replace("-", "\N{MINUS SIGN}"),
     "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "upper case": CLEAN.upper(),
-    "blank rows": "\n" + CLEAN.replace("\n", "\n\n,,,\n"),
+    "blank rows": "\n" + CLEAN.replace("\n", "\n\n") + ",,,\n",
     "title": "Results, spring 2024\n\n" + CLEAN,
     "padded title": "Results,,,\n,,,\n" + CLEAN,
     "totals": CLEAN + "Total,,1236.25,8.5\n",
@@ -64,6 +64,8 @@ def test_files_as_people_save_them(cli, text):
         ("400,410,420\n0.5,0.1,0.2\n", "--header or --no-header"),
         ("sku,a\n907,0.5\n112,0.1\n455,0.2\n", "column 'sku' looks like ids"),
         ("a,b\n", "no rows"),
+        (CLEAN.replace("\n2,", "\n,,,\n2,"), "line 3 is an empty row: --skip-empty-rows drops"),
+        ("a,\x1b[2Jb\n1.5,\n2.5,3\n", r"column '\x1b[2Jb' is empty"),
     ],
 )
 def test_faults_are_named(cli, text, message):
@@ -80,6 +82,10 @@ def test_faults_are_named(cli, text, message):
         ("400,410\n0.5,0.1\n", "--no-header", [[400, 410], [0.5, 0.1]]),
         ("n,a,b\n1,1.5,-2\n2,1234.25,4.5\n3,0.5,6\n", "--keep n", VALUES),
         ("n,a\n1,0.5\n2,0.1\n3,0.2\n", "--feature n", [[1, 0.5], [2, 0.1], [3, 0.2]]),
+        (CLEAN.replace("\n2,", "\n,,,\n2,"), "--skip-empty-rows", VALUES),
+        (CLEAN.replace(",", ":"), "--delimiter :", VALUES),
+        (CLEAN.replace("y", '"y'), "--no-quotes", VALUES),
+        ("1,2,3,4\n" + CLEAN, "--skip-rows 1", VALUES),
         (CLEAN, "--column b --column a", np.fliplr(VALUES)),
     ],
 )

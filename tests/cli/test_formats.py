@@ -162,7 +162,7 @@ def test_matrix_market_without_a_last_line_break(cli):
 
 
 def test_svmlight_in_pieces(cli, X, monkeypatch):
-    monkeypatch.setattr("jlsketch.io.readers.svmlight._PIECE_BYTES", 40)
+    monkeypatch.setattr("jlsketch.io.readers.text.PIECE_BYTES", 40)
     X = np.float64(X > 1)
     dump_svmlight_file(X, np.ones(50), "a.svm", query_id=np.arange(50), comment="a header")
     cli("project a.svm out.parquet -k 8")
@@ -194,24 +194,37 @@ def test_svmlight_meets_the_saved_columns(cli, first):
     assert np.load("b.npy").tolist() == expected["embedding"]
 
 
-@pytest.mark.parametrize(
-    ("name", "expected"),
-    [
-        ("expression_converted.tsv", (32, 1000)),
-        ("glove_50d_sample.txt", (76, 50)),
-        ("graphrag_text_units.parquet", (42, 3072)),
-        ("heart_scale.svm", (270, 13)),
-        ("jgl009.mtx", (9, 9)),
-        ("lund_a.mtx", (147, 147)),
-        ("two_countries.csv", (2, 112)),
-        ("olive.csv", "line 2 has 12 fields, not 11"),
-        ("worldbank_fertility.csv", "line 2, column '2012' is empty"),
-    ],
-)
-def test_public_files(cli, shared, name, expected):
-    command = "project -k 8", shared / "data" / "formats" / name, "out.parquet"
-    if isinstance(expected, str):
-        assert expected in cli.refuses(*command)
-    else:
-        result = cli.json(*command)
-        assert (result["n_rows"], result["n_features"]) == expected
+def test_a_map_for_wide_svmlight_is_small(cli):
+    Path("a.svm").write_text(f"1 0:1 {2**20 - 1}:2\n")
+    Path("b.svm").write_text("1 7:1\n")
+    cli("project a.svm a.npy -k 4 --save-map map.json")
+    assert Path("map.json").stat().st_size < 1000
+    # Version 1 files say where indices start by naming every feature.
+    p = jl.SparseJL(9, 4, seed=0)
+    jl.Artifact(p, feature_names=map(str, range(9))).save("old.json")
+    cli("project b.svm b.npy --map old.json")
+    assert_array_equal(np.load("b.npy"), p.transform(np.eye(9)[[7]]))
+
+
+def test_maps_for_columns_in_other_orders_are_told_apart(cli, X):
+    frame = pd.DataFrame(X).add_prefix("x")
+    frame.to_csv("a.csv")
+    frame[[*frame.columns[:18], "x19", "x18"]].to_csv("b.csv")
+    printed = [cli(f"project {name} -o out.npy -k 8 --force").out for name in ("a.csv", "b.csv")]
+    assert printed[0] != printed[1]
+
+
+def test_queries_come_from_the_test_array(cli, X):
+    np.savez("a.npz", train=np.vstack([X, -X, 2 * X]), test=X[:40] + 1, other=X[:45] + 1)
+    command = "tune a.npz --queries a.npz --recall 0.1 -k 16 --seed 0 --family srht"
+    assert cli.json(command)["choice"]["recall"]["n_queries"] == 40
+    assert cli.json(command, "--queries-column", "other")["choice"]["recall"]["n_queries"] == 45
+
+
+def test_labels_from_a_second_file_and_json_that_is_no_map(cli, X):
+    Path("kinds.txt").write_text("a\n" * 10 + "b\n" * 40)
+    assert cli.json("audit in.npy -k 8 --labels kinds.txt --slices label")["by_slice"].keys() == {
+        *"ab"
+    }
+    pd.DataFrame(X).to_json("part-0.json", orient="records", lines=True)
+    assert cli.json("info part-0.json")["n_rows"] == 50

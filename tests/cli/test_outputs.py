@@ -1,10 +1,15 @@
 import os
+import shutil
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
 
 import jlsketch as jl
 
@@ -97,3 +102,77 @@ def test_progress_shows_only_on_a_terminal(cli, monkeypatch):
 def test_fvecs_refuses_what_float32_cannot_hold(cli):
     np.save("big.npy", [[1.0, 2.0], [1e100, 0.0]])
     assert "row 1 overflows" in cli.refuses("project big.npy out.fvecs -k 2")
+
+
+def test_a_second_signal_does_not_stop_the_clean_up(cli, monkeypatch):
+    remove = shutil.rmtree
+
+    def signalled(*arguments, **options):
+        os.kill(os.getpid(), signal.SIGTERM)
+        remove(*arguments, **options)
+
+    monkeypatch.setattr("shutil.rmtree", signalled)
+    monkeypatch.setattr(jl.Artifact, "transform", lambda *_: os.kill(os.getpid(), signal.SIGTERM))
+    cli("project in.npy out.npy -k 8 --save-map map.json", status=130)
+    assert list(files()) == ["in.npy"]
+
+
+def test_a_closed_pipe_has_its_own_status(cli):
+    reading_end, writing_end = os.pipe()
+    os.close(reading_end)
+    command = [sys.executable, "-m", "jlsketch", "info"]
+    done = subprocess.run(command, stdout=writing_end, stderr=subprocess.PIPE)
+    os.close(writing_end)
+    assert (done.returncode, done.stderr) == (141, b"")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it relies on glibc's stacks")
+@pytest.mark.parametrize("name", ["in.npy", "a.csv", "a.jsonl", "a.parquet"])
+def test_it_works_where_no_thread_can_start(cli, X, name):
+    frame = pd.DataFrame(X).add_prefix("x")
+    frame.to_csv("a.csv")
+    frame.to_json("a.jsonl", orient="records", lines=True)
+    frame.to_parquet("a.parquet")
+    # Each new thread would get a stack as large as this limit, which no machine can map.
+    script = f'ulimit -s {2**40} && exec "$0" -m jlsketch project {name} out.npy -k 8'
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    subprocess.run(["sh", "-c", script, sys.executable], env=environment, check=True)
+    assert_allclose(np.load("out.npy"), jl.SRHT(20, 8, seed=0).transform(X), atol=1e-5)
+
+
+def test_a_forgotten_output_does_not_replace_a_shard(cli, X):
+    np.save("more.npy", X[:9])
+    before = files()
+    assert "name the output with -o" in cli.refuses("project in.npy more.npy -k 8 --force")
+    assert "is an input" in cli.refuses("project . -o more.npy -k 8 --force")
+    assert files() == before
+    cli("project in.npy more.npy -o out.npy -k 8")
+    expected = jl.SRHT(20, 8, seed=0).transform(np.vstack([X, X[:9]]))
+    assert_array_equal(np.load("out.npy"), expected)
+    cli("project in.npy out.npy -k 8 --force")
+    cli("project in.npy -o more.npy -k 8 --force")
+
+
+def test_the_type_is_the_one_asked_for_or_tuned(cli, X):
+    p = jl.SRHT(20, 8, seed=0)
+    jl.Artifact(p, search={"dtype": "float16"}).save("map.json")
+    cli("project in.npy a.npy --map map.json")
+    assert_array_equal(np.load("a.npy"), p.transform(X).astype(np.float16), strict=True)
+    cli("project in.npy a.parquet --map map.json")
+    assert_array_equal(jl.read("a.parquet").vectors, np.load("a.npy"), strict=True)
+    cli("project in.npy b.npy --map map.json --dtype float64")
+    assert np.load("b.npy").dtype == np.float64
+    for scale, message in [(1e-8, "row 0 vanishes in float16"), (1e8, "row 0 overflows float16")]:
+        np.save("scaled.npy", scale * X)
+        assert message in cli.refuses("project scaled.npy c.npy --map map.json")
+
+
+def test_ids_that_turn_out_to_be_text(cli, X, monkeypatch):
+    monkeypatch.setattr("jlsketch.io.readers.text.PIECE_BYTES", 1500)
+    labels = {"id": [*map(str, range(49)), "007"], "key": [*map(str, range(30)), *"x" * 20]}
+    pd.DataFrame(X).add_prefix("x").assign(**labels).to_csv("a.csv", index=False)
+    cli("project a.csv out.parquet -k 8")
+    table = jl.read("out.parquet")
+    assert {name: values.tolist() for name, values in table.labels.items()} == labels
+    assert_allclose(table, jl.SRHT(20, 8, seed=0).transform(X), atol=1e-5)
+    assert sorted(files()) == ["a.csv", "in.npy", "out.parquet"]

@@ -203,7 +203,7 @@ def test_reformatting_is_not_an_edit(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "unknown artifact version 2"),
+        ('"version": 1', '"version": 3', "unknown artifact version 3"),
         ('"version": 1', '"version": true', "unknown artifact version True"),
         ("jlsketch-artifact", "other", "not an artifact"),
         ("n_components=3", "n_components=2", "edited"),

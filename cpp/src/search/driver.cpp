@@ -251,7 +251,8 @@ class Search {
     const size_t first = std::min(reached, pursuit.ranking().first_row());
     const size_t scanned = reached - first;
     const size_t all = rows_ - first;
-    const bool telling = scanned >= all / 16 && (request_.radius || scanned >= kRowsPerResult * request_.top);
+    const bool telling =
+        scanned >= all / 16 && (request_.radius || scanned >= kRowsPerResult * request_.top);
     return pursuit.unresolved() > all / kRerankCost ||
            (telling && pursuit.unresolved() > scanned / 2);
   }

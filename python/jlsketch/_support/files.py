@@ -67,7 +67,9 @@ def _inherit_access(path: Path, draft: Path) -> None:
 def _draft(target: Path, folders: ExitStack) -> Path:
     # Beside the target, because a rename is atomic only within one file system.
     try:
-        folder = tempfile.TemporaryDirectory(prefix=".jlsketch-", dir=target.parent)
+        folder = tempfile.mkdtemp(prefix=".jlsketch-", dir=target.parent)
     except OSError as error:
         raise type(error)(f"cannot write in {target.parent}: {error.strerror}") from error
-    return Path(folders.enter_context(folder), target.name)
+    for _ in range(2):  # a signal may cut one removal short
+        folders.callback(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder, target.name)

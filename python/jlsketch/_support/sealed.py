@@ -1,9 +1,8 @@
 """JSON files with a checksum, so that an edit or damage shows. docs/artifacts.md defines it."""
 
-import hashlib
 import json
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,14 +16,15 @@ def seal(content: dict[str, Any]) -> dict[str, Any]:
     return content | {"checksum": checksum(content)}
 
 
-def unseal(content: Any, format: str, version: int, fields: tuple[str, ...]) -> dict[str, Any]:
-    """A copy without its checksum, if it has this format and version, and just these fields."""
+def unseal(content: Any, format: str, fields: Mapping[int, Iterable[str]]) -> dict[str, Any]:
+    """A copy without its checksum, if it has this format and just the fields of its version."""
     kind = format.removeprefix("jlsketch-")
     if not isinstance(content, dict) or content.get("format") != format:
         raise ValueError(f'not {_article(kind)}: "format" must be "{format}"')
-    if type(found := content.get("version")) is not int or found != version:
-        raise ValueError(f"unknown {kind} version {found!r}: this release reads {version}")
-    if odd := content.keys() ^ {"format", "version", "checksum", *fields}:
+    if type(found := content.get("version")) is not int or found not in fields:
+        known = " and ".join(map(str, fields))
+        raise ValueError(f"unknown {kind} version {found!r}: this release reads {known}")
+    if odd := content.keys() ^ {"format", "version", "checksum", *fields[found]}:
         raise ValueError(f"missing or unknown fields: {some(sorted(odd))}")
     body = {name: value for name, value in content.items() if name != "checksum"}
     if content["checksum"] != checksum(body):
@@ -76,4 +76,10 @@ def encode(value: Any) -> bytes:
 
 
 def checksum(content: dict[str, Any]) -> str:
-    return hashlib.sha256(encode(content)).hexdigest()
+    return sha256(encode(content))
+
+
+def sha256(data: bytes) -> str:
+    import hashlib  # late, since loading OpenSSL shows in a short command's time
+
+    return hashlib.sha256(data).hexdigest()

@@ -7,7 +7,7 @@ import click
 
 from .._support.runtime import info as installation
 from .commands import audit, info, monitor, plan, project, tune
-from .statuses import INTERRUPTED
+from .statuses import CLOSED_PIPE, INTERRUPTED
 
 
 @click.group(
@@ -34,17 +34,32 @@ def app(context: click.Context) -> None:
 
 
 def run(args: Sequence[str] | None) -> int:
-    # `kill` and a closed terminal then remove unfinished files, as Ctrl-C does.
-    endings = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    endings = [ending for ending in endings if signal.getsignal(ending) == signal.SIG_DFL]
+    # `kill` and a closed terminal remove unfinished files, as Ctrl-C does.
+    names = [name for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    usual = {
+        ending: signal.getsignal(ending) for ending in (getattr(signal, name) for name in names)
+    }
+    endings = [
+        each for each in usual if usual[each] in (signal.SIG_DFL, signal.default_int_handler)
+    ]
+
+    def interrupt(*_: object) -> None:
+        for ending in endings:  # a second one would interrupt the clean-up
+            signal.signal(ending, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
     for ending in endings:
-        signal.signal(ending, signal.default_int_handler)
+        signal.signal(ending, interrupt)
     try:
         return int(app.main(args, "jlsketch", standalone_mode=False) or 0)
     except click.ClickException as error:
         raise ValueError(error.format_message()) from error
     except click.Abort:
         return INTERRUPTED
+    except SystemExit as exit:
+        if exit.code == 1:  # the one way that click itself ends here
+            return CLOSED_PIPE
+        raise
     finally:
         for ending in endings:
-            signal.signal(ending, signal.SIG_DFL)
+            signal.signal(ending, usual[ending])

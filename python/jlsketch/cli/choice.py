@@ -1,15 +1,16 @@
 """Finds the map that the options ask for: a saved one, or a new one that fits the input."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 import jlsketch as jl
 
-from ..io.readers import Reading, Vectors
+from ..io import Reading, Table
 from ..maps import FAMILIES, Projection, make_map
-from .inputs import read
+from .inputs import meeting, read
+from .messages import flag
 
 
 @dataclass(frozen=True)
@@ -19,29 +20,26 @@ class MapChoice:
     family: str | None = None
     seed: int | None = None
     nonzeros: int | None = None
-    density: Fraction | None = None
+    density: Any = None
     rounds: int | None = None
     block_size: int | None = None
 
-    def open(self, source: Path, reading: Reading) -> tuple[Vectors, "jl.Artifact"]:
-        """The vectors in `source`, and a map whose columns they meet."""
+    def open(self, sources: Sequence[str], reading: Reading) -> tuple[Table, "jl.Artifact"]:
+        """The vectors in `sources`, and a map whose columns they meet."""
         settings = {name: value for name, value in vars(self).items() if value is not None}
         if path := settings.pop("path", None):
             if settings:
                 raise ValueError(f"--map fixes the map: leave out {flag(next(iter(settings)))}")
             artifact = jl.Artifact.load(path)
-            return read(
-                source, reading.meeting(artifact.map.n_features, artifact.feature_names)
-            ), artifact
+            return read(sources, meeting(reading, artifact)), artifact
         keeps_width = self.family is not None and FAMILIES[self.family].traits.orthogonal
         if self.components is None and not keeps_width:
             raise ValueError("give --components for a new map, or --map for a saved one")
-        vectors = read(source, reading)
-        return vectors, jl.Artifact(_new_map(vectors, **settings), feature_names=vectors.names)
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+        table = read(sources, reading)
+        p = _new_map(table, **settings)
+        return table, jl.Artifact(
+            p, feature_names=table.feature_names, first_index=table.first_index
+        )
 
 
 def check_parameters(family: str, params: dict[str, Any]) -> None:
@@ -50,8 +48,8 @@ def check_parameters(family: str, params: dict[str, Any]) -> None:
 
 
 def _new_map(
-    vectors: Vectors, components: int = 0, family: str = "", seed: int = 0, **params: Any
+    table: Table, components: int = 0, family: str = "", seed: int = 0, **params: Any
 ) -> Projection:
-    family = family or ("sparsejl" if vectors.sparse else "srht")
+    family = family or ("sparsejl" if table.sparse else "srht")
     check_parameters(family, params)
-    return make_map(family, vectors.width, components or vectors.width, seed, **params)
+    return make_map(family, table.width, components or table.width, seed, **params)

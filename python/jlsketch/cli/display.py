@@ -1,34 +1,40 @@
 """What the commands print: results on standard output, notes and progress on standard error."""
 
+import itertools
 import json
-from collections.abc import Iterable, Mapping, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import click
 
 from .._support.extras import require
+from ..io import Block, Table
+from .messages import for_terminal
 
 
 def show(as_json: bool, content: Mapping[str, Any], *paragraphs: str) -> None:
     """Print `content` for a script, or else `paragraphs` for a person."""
-    for text in dict.fromkeys(_notes()):
-        click.echo(f"note: {text}", err=True)
+    for text in dict.fromkeys(itertools.chain(*_notes())):
+        click.echo(f"note: {for_terminal(text)}", err=True)
     if as_json:
         click.echo(json.dumps(content, indent=1, allow_nan=False))
     else:
         click.echo("\n\n".join(filter(None, paragraphs)))
 
 
-def table(rows: Iterable[Sequence[Any]], headers: Sequence[str] = ()) -> str:
+def table(rows: Iterable[Sequence[Any]], headers: Sequence[str]) -> str:
     cells = [[_cell(value) for value in row] for row in rows]
     if not cells:
         return ""
-    style = "simple" if headers else "plain"
-    return str(require("tabulate", "cli").tabulate(cells, headers, style, disable_numparse=True))
+    return str(require("tabulate", "cli").tabulate(cells, headers, disable_numparse=True))
 
 
 def facts(values: Mapping[str, Any]) -> str:
-    return table(item for item in values.items() if item[1] is not None)
+    """Not through tabulate, whose import would be a fifth of a short command's time."""
+    known = {name: _cell(value) for name, value in values.items() if value is not None}
+    width = max(map(len, known), default=0)
+    return "\n".join(f"{name:{width}}  {value}" for name, value in known.items())
 
 
 def _cell(value: Any) -> str:
@@ -42,14 +48,25 @@ def _cell(value: Any) -> str:
 
 def note(*texts: str) -> None:
     """Say something along with the result. It waits for that, so that an error is one line."""
-    _notes().extend(texts)
+    _notes().append(list(texts))
 
 
-def _notes() -> list[str]:
-    notes: list[str] = click.get_current_context().meta.setdefault(__name__, [])
+def notes_of(table: Table) -> None:
+    """A reader may add to them until it has read the last row."""
+    _notes().append(table.notes)
+
+
+def _notes() -> list[list[str]]:
+    notes: list[list[str]] = click.get_current_context().meta.setdefault(__name__, [])
     return notes
 
 
-def progress_bar(rows: int) -> Any:
-    """It shows only on a terminal."""
-    return require("tqdm", "cli").tqdm(total=rows, unit=" rows", disable=None, leave=False)
+def with_progress(blocks: Iterable[Block], rows: int | None) -> Iterator[Block]:
+    """Shows a bar, on a terminal only."""
+    if not sys.stderr.isatty():
+        yield from blocks
+        return
+    with require("tqdm", "cli").tqdm(total=rows, unit=" rows", leave=False) as bar:
+        for block in blocks:
+            yield block
+            bar.update(block.vectors.shape[0])

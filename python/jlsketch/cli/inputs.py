@@ -1,20 +1,47 @@
 """Reads a command's input files, and passes the readers' notes on."""
 
-from pathlib import Path
-from typing import Any
+import dataclasses
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
-from ..io import readers
-from ..io.readers import Reading, Vectors
-from .display import note
+from .._support.checks import some
+from .._support.sealed import checksum
+from ..io import Reading, Table, open_table
+from .display import notes_of
+
+if TYPE_CHECKING:
+    from ..pipeline import Artifact
 
 
-def read(path: Path, reading: Reading) -> Vectors:
-    vectors = readers.read(path, reading)
-    note(*vectors.notes)
-    return vectors
+def read(sources: Sequence[str], reading: Reading) -> Table:
+    table = open_table(sources, reading)
+    notes_of(table)
+    return table
 
 
-def read_queries(path: Path, reading: Reading, slices: str | None) -> tuple[Any, Any]:
-    """The queries, and each one's slice."""
-    queries = read(path, reading.keeping(slices))
-    return queries.whole(), queries.label(slices)
+def checked(table: Table) -> Table:
+    """So that a bad number is named in the file's terms, not the tool's."""
+    table.require_finite()
+    return table
+
+
+def read_queries(
+    source: str, column: str | None, reading: Reading, slices: str | None
+) -> tuple[Table, Any]:
+    """The queries, read as the corpus was, and each one's slice."""
+    columns = reading.column if column is None else (column,)
+    reading = dataclasses.replace(reading, column=columns, labels=None, split="test")
+    queries = checked(read([source], reading.keeping(slices)))
+    return queries, queries.label(slices)
+
+
+def meeting(reading: Reading, artifact: "Artifact") -> Reading:
+    return reading.meeting(artifact.map.n_features, artifact.feature_names, artifact.first_index)
+
+
+def features_of(artifact: "Artifact") -> str | None:
+    """Tells maps apart that share a spec, but feed it other columns."""
+    if artifact.feature_names is None:
+        return None if artifact.first_index is None else f"counted from {artifact.first_index}"
+    digest = checksum({"features": list(artifact.feature_names)})
+    return f"{some(artifact.feature_names)} (order {digest[:12]})"

@@ -3,14 +3,14 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from fractions import Fraction
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import click
 
 from .._support.extras import require
-from ..io.readers import FORMATS, Reading
+from ..io import Reading
+from ..io.formats import FORMATS
 from ..maps import FAMILIES
 from .choice import MapChoice
 
@@ -42,7 +42,9 @@ def _bundle(name: str, kind: Any, *options: Decorator) -> Decorator:
     return decorate
 
 
-def _fraction(text: str) -> Fraction:
+def _fraction(text: str) -> Any:
+    from fractions import Fraction  # late, to keep other commands short
+
     try:
         return Fraction(text) if "/" in text else Fraction(str(float(text)))
     except ZeroDivisionError:
@@ -56,6 +58,10 @@ def _check_report(context: click.Context, option: click.Parameter, path: Any) ->
     return path
 
 
+sources = click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+queries_column = click.option(
+    "--queries-column", metavar="NAME", help="The queries' column or array, if not --column."
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 force = click.option("--force", is_flag=True, help="Replace output files that exist.")
 save_map = click.option("--save-map", type=OUTPUT, help="Write the map to this JSON file.")
@@ -90,16 +96,22 @@ reading = _bundle(
     ),
     click.option(
         "--column",
-        "columns",
         metavar="NAME",
         multiple=True,
-        help="Project only this column, or this array of an .npz. May be repeated.",
+        help="Project only this column, or this array. May be repeated.",
     ),
     click.option("--keep", metavar="NAME", multiple=True, help="A column that is an id or label."),
-    click.option(
-        "--feature", "features", metavar="NAME", multiple=True, help="A column that is no id."
-    ),
+    click.option("--feature", metavar="NAME", multiple=True, help="A column that is no id."),
+    click.option("--labels", type=INPUT, help="A second file, with labels for each row."),
     click.option("--header/--no-header", default=None, help="Whether a CSV names its columns."),
+    click.option(
+        "--delimiter", metavar="CHAR", help="What separates a CSV's cells; \\t for a tab."
+    ),
+    click.option("--skip-rows", type=click.IntRange(0), help="The lines above a CSV's table."),
+    click.option("--skip-empty-rows", is_flag=True, help="Drop a CSV's rows of empty cells."),
+    click.option(
+        "--quotes/--no-quotes", default=None, help="Whether quotes enclose a CSV's cells."
+    ),
     click.option("--decimal", type=click.Choice([".", ","]), help="A CSV's decimal mark."),
     click.option("--first-index", type=click.IntRange(0, 1), help="Where svmlight indices start."),
     click.option("--width", type=COUNT, help="The number of features. svmlight is widened to it."),

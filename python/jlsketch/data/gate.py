@@ -8,7 +8,7 @@ import numpy as np
 from .lazy import DaskRows
 from .lists import holds_lists, list_rows
 from .sources import Indexable, Source
-from .tables import table_rows
+from .tables import NamedRows, table_rows
 from .tensors import from_tensor
 from .types import OBJECT, Array, is_column, is_dask, is_sparse, is_table, is_tensor, refuse_masked
 
@@ -20,6 +20,8 @@ def as_input(X: Any, name: str = "the input") -> Any:
     """
     if (type(X) is np.ndarray and X.dtype is not OBJECT) or is_sparse(X) or isinstance(X, Source):
         return X
+    if isinstance(X, NamedRows):
+        return X.vectors
     if is_tensor(X):
         return from_tensor(X, name)
     if is_table(X):

@@ -1,6 +1,6 @@
 """Tables of numbers from pandas, polars and Arrow, and the choice of their columns by name."""
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -10,7 +10,18 @@ from .._support.checks import repeats, some
 from .blocks import MEDIUM, rows_in_block, spans
 from .lists import holds_lists, list_rows, numbers_of
 from .sources import Source
-from .types import Array, RowChoice, is_instance, is_table
+from .types import Array, Matrix, RowChoice, is_instance, is_table
+
+
+class NamedRows(ABC):
+    """Vectors that come with what identifies their features, as those from a file do."""
+
+    feature_names: tuple[str, ...] | None = None
+    first_index: int | None = None  # the number by which a sparse file calls its first feature
+
+    @property
+    @abstractmethod
+    def vectors(self) -> Matrix: ...
 
 
 def table_rows(table: Any, name: str) -> Array | Source:
@@ -22,20 +33,26 @@ def table_rows(table: Any, name: str) -> Array | Source:
 
 
 def column_names(X: Any) -> list[str] | None:
+    if isinstance(X, NamedRows):
+        return None if X.feature_names is None else list(X.feature_names)
     return [str(label) for label in _labels(X)] if is_table(X) else None
 
 
 def by_name(X: Any, names: Sequence[str], name: str) -> Any:
     """These columns of a table, or of one row of a DataFrame. Anything else is left as it is."""
     is_row = is_instance(X, "pandas", "Series") and not holds_lists(X)
-    if not (is_row or is_table(X)):
+    is_named = isinstance(X, NamedRows) and X.feature_names not in (None, tuple(names))
+    if not (is_row or is_named or is_table(X)):
         return X
-    labels = list(X.index) if is_row else _labels(X)
+    labels = list(X.index if is_row else X.feature_names if is_named else _labels(X))
     label_of = {str(label): label for label in labels}
     if missing := [feature for feature in names if feature not in label_of]:
         raise ValueError(f"{name} lacks the columns {some(missing)}")
     if repeated := sorted(set(repeats(map(str, labels))).intersection(names)):
         raise ValueError(f"{name} repeats the columns {some(repeated)}")
+    if is_named:
+        places = {label: place for place, label in enumerate(labels)}
+        return _Chosen(X.vectors, [places[feature] for feature in names])
     chosen = [label_of[feature] for feature in names]
     if is_row:
         return X[chosen].infer_objects()
@@ -62,6 +79,17 @@ def _refuse_column(table: Any, place: int, dtype: object) -> TypeError:
         "; if it holds the vectors, pass it alone" if holds_lists(column_at(table, place)) else ""
     )
     return TypeError(f"column {label!r} has dtype {dtype}, but must hold numbers{advice}")
+
+
+class _Chosen(Source):
+    """Some columns of an array."""
+
+    def __init__(self, array: Array, columns: list[int]) -> None:
+        self._array, self._columns = array, columns
+        self.shape, self.dtype = (len(array), len(columns)), array.dtype
+
+    def __getitem__(self, rows: RowChoice) -> Array:
+        return self._array[rows].take(self._columns, axis=1)
 
 
 class _Table(Source):

@@ -145,7 +145,7 @@ class Quantizer:
     def from_dict(cls, content: Any) -> "Quantizer":
         """The inverse of `to_dict`. Whatever that cannot have given is a ValueError."""
         try:
-            saved = sealed.unseal(content, FORMAT, VERSION, FIELDS)
+            saved = sealed.unseal(content, FORMAT, {VERSION: FIELDS})
             keywords = {name: saved[name] for name in ("bits", "n_components", "center")}
             quantizer = cls(saved["n_features"], seed=int(saved["seed"]), **keywords)
         except (TypeError, OverflowError, RecursionError) as error:

@@ -14,8 +14,8 @@ from .._support.files import FilePath
 from ..data import Array, Rows, lazy
 from ..data.types import is_dask
 from ..maps import Projection, from_spec
-from . import version1
-from .preprocessing import Preprocessing, names_of, project
+from . import version1, version2
+from .preprocessing import Preprocessing, first_index_of, names_of, project
 from .settings import Baseline, Hashing, SearchSettings, record
 
 FORMAT = "jlsketch-artifact"
@@ -28,7 +28,7 @@ class Artifact:
     Input is matched to `feature_names` or hashed by `hashing` (the keywords of `hash_tokens`),
     multiplied by `scale` (one number, or one a feature), scaled to unit length if `normalize`,
     and projected. `search` and `baseline` are filled in by `tune`; `baseline` also takes the
-    result of `audit`.
+    result of `audit`. `first_index` is the number by which svmlight files call the first feature.
     """
 
     map: Projection
@@ -44,6 +44,7 @@ class Artifact:
         hashing: Hashing | Mapping[str, Any] | None = None,
         scale: Any = None,
         normalize: bool = False,
+        first_index: int | None = None,
         search: SearchSettings | Mapping[str, Any] | None = None,
         baseline: Any = None,
     ) -> None:
@@ -55,7 +56,9 @@ class Artifact:
             baseline = baseline.baseline
         vars(self).update(
             map=map,
-            preprocessing=Preprocessing(map.n_features, feature_names, hashing, scale, normalize),
+            preprocessing=Preprocessing(
+                map.n_features, feature_names, hashing, scale, normalize, first_index
+            ),
             search=record("search", SearchSettings, search),
             baseline=record("baseline", Baseline, baseline),
         )
@@ -69,6 +72,7 @@ class Artifact:
             hashing=steps.hashing,
             scale=steps.scale,
             normalize=steps.normalize,
+            first_index=steps.first_index,
             **sections,
         )
 
@@ -87,6 +91,10 @@ class Artifact:
     @property
     def normalize(self) -> bool:
         return self.preprocessing.normalize
+
+    @property
+    def first_index(self) -> int | None:
+        return self.preprocessing.first_index
 
     def with_baseline(self, audit: Any) -> "Artifact":
         """A copy that `monitor` will hold against this result of `audit`."""
@@ -136,7 +144,11 @@ class Artifact:
     def to_dict(self) -> dict[str, Any]:
         """The contents of the file that `save` writes."""
         settings = self.settings()
-        content = {"format": FORMAT, "version": version1.VERSION, "map": settings.pop("map")}
+        # The oldest version that holds it, so that the most releases can read it.
+        is_new = any(settings[name] is not None for name in version2.ADDED)
+        version = version2 if is_new else version1
+        settings = {name: settings[name] for name in version.SETTINGS}
+        content = {"format": FORMAT, "version": version.VERSION, "map": settings.pop("map")}
         content |= {"fingerprint": version1.fingerprint(self.map), **settings}
         return sealed.seal(content)
 
@@ -144,16 +156,16 @@ class Artifact:
     def from_dict(cls, content: Any) -> "Artifact":
         """The inverse of `to_dict`. Whatever that cannot have given is a ValueError."""
         try:
-            return cls._from_version_1(
-                sealed.unseal(content, FORMAT, version1.VERSION, version1.FIELDS)
-            )
+            fields = {version.VERSION: version.FIELDS for version in (version1, version2)}
+            return cls._from_fields(sealed.unseal(content, FORMAT, fields))
         except (TypeError, OverflowError, RecursionError) as error:
             raise ValueError(f"invalid artifact: {error}") from error
 
     @classmethod
-    def _from_version_1(cls, content: dict[str, Any]) -> "Artifact":
+    def _from_fields(cls, content: dict[str, Any]) -> "Artifact":
         version1.check_sections(content)
-        settings = {name: content[name] for name in version1.SETTINGS}
+        content = dict.fromkeys(version2.ADDED) | content
+        settings = {name: content[name] for name in version2.SETTINGS}
         if not isinstance(spec := settings.pop("map"), str):
             raise TypeError(f"map must be a spec line, not {spec!r}")
         artifact = cls(from_spec(spec), **settings)
@@ -186,6 +198,7 @@ class Artifact:
             "normalize": self.normalize,
             "search": version1.section("search", self.search),
             "baseline": version1.section("baseline", self.baseline),
+            "first_index": self.first_index,
         }
 
     def __eq__(self, other: object) -> bool:
@@ -214,7 +227,8 @@ def as_artifact(p: Projection | Artifact, X: Any) -> Artifact:
     """`p` as an artifact. A bare map takes X's column names, so that queries are matched to X."""
     if isinstance(p, Artifact):
         return p
-    return Artifact(p, feature_names=names_of(X, Artifact(p).map.n_features))
+    names = names_of(X, Artifact(p).map.n_features)
+    return Artifact(p, feature_names=names, first_index=first_index_of(X))
 
 
 def _on_chunk(artifact: Artifact, chunk: Any, start: int) -> Array:

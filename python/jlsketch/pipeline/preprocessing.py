@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from .._support.checks import flag, repeats, some
+from .._support.checks import flag, integer, repeats, some
 from ..data import Array, Rows, as_array, as_input, as_rows, blocks
-from ..data.tables import by_name, column_names
+from ..data.tables import NamedRows, by_name, column_names
 from ..data.types import float_type
 from ..maps import Projection
 from ..maps.tokens import hash_tokens
@@ -25,6 +25,7 @@ class Preprocessing:
     hashing: Hashing | None
     scale: Array | None
     normalize: bool
+    first_index: int | None
 
     def __init__(
         self,
@@ -33,6 +34,7 @@ class Preprocessing:
         hashing: Hashing | Mapping[str, Any] | None = None,
         scale: Any = None,
         normalize: bool = False,
+        first_index: int | None = None,
     ) -> None:
         if feature_names is not None and hashing is not None:
             raise ValueError("give feature_names or hashing, not both: hashed features have none")
@@ -47,6 +49,7 @@ class Preprocessing:
             hashing=record("hashing", Hashing, hashing),
             scale=None if scale is None else _scale(scale, n_features),
             normalize=flag("normalize", normalize),
+            first_index=None if first_index is None else integer("first_index", first_index, 0, 1),
         )
         if self.hashing and self.hashing.n_features != n_features:
             raise ValueError(f"hashing gives {self.hashing.n_features} features, not {n_features}")
@@ -61,11 +64,16 @@ class Preprocessing:
             steps = cls(width, None, hashing, scale, normalize)
             return steps, steps.rows(X)
         rows = as_rows(X)
-        steps = cls(rows.width, names_of(X, rows.width), None, scale, normalize)
+        steps = cls(rows.width, names_of(X, rows.width), None, scale, normalize, first_index_of(X))
         return steps, steps._applied(rows)
 
     def rows(self, X: Any, name: str = "X") -> Rows:
         """X as a map sees it. Nothing is scaled or read from disk until it is asked for."""
+        if self.first_index is not None and first_index_of(X) not in (None, self.first_index):
+            raise ValueError(
+                f"{name} counts its features from {X.first_index}, but the map from "
+                f"{self.first_index}: read it with first_index={self.first_index}"
+            )
         if self.hashing and _is_documents(X):
             X = hash_tokens(X, **dataclasses.asdict(self.hashing))
         elif self.feature_names is not None:
@@ -98,6 +106,10 @@ def names_of(X: Any, width: int) -> list[str] | None:
     return names if names is not None and len(names) == width else None
 
 
+def first_index_of(X: Any) -> int | None:
+    return X.first_index if isinstance(X, NamedRows) else None
+
+
 def project(rows: Rows, p: Projection, threads: int | None = None) -> Array:
     """The projections of all rows."""
     Y = np.empty((len(rows), p.n_components), rows.dtype)
@@ -111,6 +123,8 @@ def project(rows: Rows, p: Projection, threads: int | None = None) -> Array:
 
 def _is_documents(X: Any) -> bool:
     """A matrix of numbers counts as already hashed."""
+    if isinstance(X, NamedRows):
+        return False
     if not (hasattr(X, "shape") or hasattr(X, "to_pylist")):
         return True
     try:

@@ -4,12 +4,12 @@ It is frozen. Every field is spelt out here and not taken from a class, so that 
 fields while these files stay readable.
 """
 
-import hashlib
 from typing import Any
 
 import numpy as np
 
 from .._support.checks import some
+from .._support.sealed import sha256
 from ..maps import Projection
 
 VERSION = 1
@@ -41,7 +41,7 @@ def fingerprint(p: Projection) -> str:
     d = p.n_features
     one = np.ones(1, np.float32)
     entries = np.stack([p.transform(one, start=j) for j in (0, d // 3, d // 2, d - 1)])
-    return hashlib.sha256((entries + np.float32(0)).astype("<f4").tobytes()).hexdigest()  # no -0
+    return sha256((entries + np.float32(0)).astype("<f4").tobytes())  # no -0
 
 
 def check_sections(content: dict[str, Any]) -> None:

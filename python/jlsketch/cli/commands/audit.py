@@ -7,10 +7,11 @@ import click
 
 import jlsketch as jl
 
-from ...io.readers import Reading
+from ...io import Reading
 from .. import options
 from ..choice import MapChoice
 from ..display import facts, show, table
+from ..inputs import checked, features_of
 from ..outputs import staged
 from ..statuses import MISSED_TARGET
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 
 @click.command("audit")
-@click.argument("source", type=options.INPUT)
+@options.sources
 @options.map_choice
 @click.option("--eps", type=float, help="Exit with status 1 if the worst distortion is above this.")
 @click.option("--quantile", type=float, help="Hold this quantile to --eps, not the worst pair.")
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 @options.force
 @options.as_json
 def command(
-    source: Path,
+    sources: tuple[str, ...],
     choice: MapChoice,
     eps: float | None,
     quantile: float | None,
@@ -57,11 +58,11 @@ def command(
         raise ValueError(f"--eps must be above 0, not {eps}")
     if quantile is not None and not 0 <= quantile <= 1:
         raise ValueError(f"--quantile must lie between 0 and 1, not {quantile}")
-    with staged(report, save_map, inputs=[source, choice.path], force=force) as drafts:
-        vectors, artifact = choice.open(source, reading.keeping(slices))
-        labels = vectors.label(slices)
+    X, artifact = choice.open(sources, reading.keeping(slices))
+    with staged(report, save_map, inputs=[*X.paths, choice.path], force=force) as drafts:
+        labels = X.label(slices)
         audit = jl.audit(
-            vectors.whole(), artifact, slices=labels, **options.given(max_pairs=max_pairs)
+            checked(X).vectors, artifact, slices=labels, **options.given(max_pairs=max_pairs)
         )
         measured = audit.max_distortion if quantile is None else audit.quantile(quantile)
         ok = eps is None or measured <= eps
@@ -72,15 +73,22 @@ def command(
     verdict = "The worst distortion" if quantile is None else f"The {quantile:g} quantile"
     verdict += f" is {measured:.6g}"
     verdict += "." if eps is None else f", {'within' if ok else 'above'} --eps {eps:g}."
-    target = {"ok": ok, "eps": eps, "quantile": quantile, "measured": measured}
-    show(as_json, audit.to_dict() | target, *_tables(audit, artifact.map.spec), verdict)
+    target = {
+        "features": features_of(artifact),
+        "ok": ok,
+        "eps": eps,
+        "quantile": quantile,
+        "measured": measured,
+    }
+    show(as_json, audit.to_dict() | target, *_tables(audit, artifact), verdict)
     return 0 if ok else MISSED_TARGET
 
 
-def _tables(audit: "Audit", spec: str) -> list[str]:
+def _tables(audit: "Audit", artifact: "jl.Artifact") -> list[str]:
     worst = audit.worst_pairs[0]
     figures = {
-        "map": spec,
+        "map": artifact.map.spec,
+        "features": features_of(artifact),
         "measured": audit.coverage,
         "duplicate pairs": audit.n_duplicates,
         "RMS distortion": audit.rms_distortion,

@@ -8,18 +8,20 @@ import click
 import jlsketch as jl
 
 from ..._support.checks import some
-from ...io.readers import Reading
+from ...io import Reading
 from .. import options
-from ..display import facts, show
+from ..display import facts, show, with_progress
 from ..inputs import read
+
+LONGEST_MAP_LINE = 2**26
 
 
 @click.command("info")
-@click.argument("file", type=options.INPUT, required=False)
+@click.argument("sources", metavar="[SOURCE]...", nargs=-1)
 @options.reading
 @options.as_json
-def command(file: Path | None, reading: Reading, as_json: bool) -> None:
-    """Describe this installation, a map, or a file of vectors.
+def command(sources: tuple[str, ...], reading: Reading, as_json: bool) -> None:
+    """Describe this installation, a map, or files of vectors.
 
     \b
     Examples:
@@ -28,21 +30,33 @@ def command(file: Path | None, reading: Reading, as_json: bool) -> None:
       jlsketch info table.csv --json
     """
     content: dict[str, Any]
-    if file is None:
+    if not sources:
         content = dict(jl.info())
-    elif file.suffix.lower() == ".json":
-        content = jl.Artifact.load(file).settings()
+    elif len(sources) == 1 and _is_map(Path(sources[0]), reading):
+        content = jl.Artifact.load(sources[0]).settings()
     else:
-        vectors = read(file, reading)
+        table = read(sources, reading)
+        n_rows = table.known_rows or sum(
+            block.vectors.shape[0] for block in with_progress(table.blocks(()), None)
+        )
         content = {
-            "n_rows": vectors.n_rows,
-            "n_features": vectors.width,
-            "sparse": vectors.sparse,
-            "feature_names": vectors.names and list(vectors.names),
-            "labels": vectors.label_names,
-            "map": vectors.spec,
+            "n_rows": n_rows,
+            "n_features": table.width,
+            "sparse": table.sparse,
+            "feature_names": table.feature_names and list(table.feature_names),
+            "labels": list(table.label_names),
+            "map": table.spec,
         }
     show(as_json, content, facts(_flat(content)))
+
+
+def _is_map(path: Path, reading: Reading) -> bool:
+    """Spark and Ray call their JSON Lines .json too, but give each line a whole object."""
+    if path.suffix.lower() != ".json" or reading.format or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        line = file.readline(LONGEST_MAP_LINE).strip()
+    return b'"jlsketch-' in line or not line.endswith((b"}", b"]"))
 
 
 def _flat(content: dict[str, Any]) -> dict[str, Any]:

@@ -6,26 +6,28 @@ import click
 
 import jlsketch as jl
 
-from ...io.readers import Reading
+from ...io import Reading
 from .. import options
 from ..display import facts, show, table
-from ..inputs import read, read_queries
+from ..inputs import checked, meeting, read, read_queries
 from ..statuses import MISSED_TARGET
 
 
 @click.command("monitor")
-@click.argument("source", type=options.INPUT)
+@options.sources
 @click.option("--map", "path", type=options.INPUT, required=True, help="From tune or audit.")
-@click.option("--queries", type=options.INPUT, help="Also check these queries' recall in SOURCE.")
+@click.option("--queries", metavar="SOURCE", help="Also check these queries' recall in SOURCE.")
+@options.queries_column
 @click.option("--recall", type=float, help="The least recall.  [default: the map's target]")
 @options.slices
 @options.max_pairs
 @options.reading
 @options.as_json
 def command(
-    source: Path,
+    sources: tuple[str, ...],
     path: Path,
-    queries: Path | None,
+    queries: str | None,
+    queries_column: str | None,
     recall: float | None,
     slices: str | None,
     max_pairs: int | None,
@@ -51,9 +53,12 @@ def command(
         raise ValueError("--slices and --recall need --queries")
     if queries and recall is None and not (artifact.search and artifact.search.recall):
         raise ValueError(f"{path} has no recall target for the queries to meet: give --recall")
-    reading = reading.meeting(artifact.map.n_features, artifact.feature_names)
-    X = read(source, reading).whole()
-    Q, labels = read_queries(queries, reading, slices) if queries else (None, None)
+    reading = meeting(reading, artifact)
+    X = checked(read(sources, reading)).vectors
+    Q, labels = None, None
+    if queries:
+        found, labels = read_queries(queries, queries_column, reading, slices)
+        Q = found.vectors
     verdict = jl.monitor(
         artifact, X, Q, slices=labels, recall=recall, **options.given(max_pairs=max_pairs)
     )

@@ -7,8 +7,9 @@ import click
 import jlsketch as jl
 
 from .. import options
-from ..choice import check_parameters, flag
+from ..choice import check_parameters
 from ..display import facts, show
+from ..messages import flag
 
 if TYPE_CHECKING:
     from ...planning import Plan

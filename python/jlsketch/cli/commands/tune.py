@@ -1,6 +1,5 @@
 """`jlsketch tune`."""
 
-import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,10 +7,10 @@ import click
 
 import jlsketch as jl
 
-from ...io.readers import Reading
+from ...io import Reading
 from .. import options
 from ..display import facts, show, table
-from ..inputs import read, read_queries
+from ..inputs import checked, read, read_queries
 from ..outputs import staged
 from ..statuses import MISSED_TARGET
 
@@ -20,8 +19,9 @@ if TYPE_CHECKING:
 
 
 @click.command("tune")
-@click.argument("source", type=options.INPUT)
-@click.option("--queries", type=options.INPUT, help="A file of real queries.")
+@options.sources
+@click.option("--queries", metavar="SOURCE", help="A file of real queries.")
+@options.queries_column
 @click.option("--holdout", type=options.COUNT, help="Or take this many rows of SOURCE as queries.")
 @click.option("--recall", type=float, required=True, help="The least recall, such as 0.98.")
 @click.option("--top", type=options.COUNT, help="Neighbours to find.  [default: 10]")
@@ -43,8 +43,9 @@ if TYPE_CHECKING:
 @options.force
 @options.as_json
 def command(
-    source: Path,
-    queries: Path | None,
+    sources: tuple[str, ...],
+    queries: str | None,
+    queries_column: str | None,
     holdout: int | None,
     slices: str | None,
     report: Path | None,
@@ -65,23 +66,24 @@ def command(
     """
     if (queries is None) == (holdout is None):
         raise ValueError("give one of --queries and --holdout")
-    with staged(report, save_map, inputs=[source, queries], force=force) as drafts:
-        corpus = read(source, reading if queries else reading.keeping(slices))
-        if queries:
-            like_corpus = dataclasses.replace(reading, width=corpus.width, names=corpus.names)
-            Q, labels = read_queries(queries, like_corpus, slices)
-        else:
-            Q, labels = holdout, corpus.label(slices)
-        tuning = jl.tune(corpus.whole(), Q, slices=labels, **options.given(**settings))
-        best = tuning.best and jl.Artifact(
-            tuning.best.map, feature_names=corpus.names, search=tuning.search, baseline=tuning.audit
-        )
+    corpus = read(sources, reading if queries else reading.keeping(slices))
+    Q: Any = holdout
+    inputs = corpus.paths
+    if queries:
+        like_corpus = reading.meeting(corpus.width, corpus.feature_names, corpus.first_index)
+        found, labels = read_queries(queries, queries_column, like_corpus, slices)
+        Q, inputs = found.vectors, inputs + found.paths
+    else:
+        labels = corpus.label(slices)
+    with staged(report, save_map, inputs=inputs, force=force) as drafts:
+        tuning = jl.tune(checked(corpus), Q, slices=labels, **options.given(**settings))
+        best = tuning.best
         if report:
             tuning.to_html(drafts[report])
         if save_map and best:
             best.save(drafts[save_map])
     content = {"ok": bool(best), "map": best and best.map.spec}
-    show(as_json, content | dataclasses.replace(tuning, best=best).to_dict(), *_paragraphs(tuning))
+    show(as_json, content | tuning.to_dict(), *_paragraphs(tuning))
     return 0 if best else MISSED_TARGET
 
 

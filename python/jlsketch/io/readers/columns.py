@@ -3,14 +3,18 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ..._support.checks import some
 from ...data import Array
-from .reading import Reading
+from ..reading import Reading
+from .lists import Lists
 
 SAMPLE_ROWS = 100
+# A column of lists is clearly the vectors if it outnumbers the other numeric columns this much.
+_CLEARLY_WIDER = 4
 
 _LABEL_NAME = re.compile(
     r"(?i:id|idx|index|row|key|label|class|target|unnamed: \d+|__index_level_\d+__)"
@@ -19,61 +23,90 @@ _LABEL_NAME = re.compile(
 _ID_NAME = re.compile(r"(?i:.*[\W_]id|(id|label)[\W_].*)|.*[a-z]I[dD]|")
 
 
-def refuse_column_options(reading: Reading) -> None:
-    if reading.columns or reading.features:
-        raise ValueError(f"--column and --feature need named columns, which {reading.format} lacks")
+class Sample(NamedTuple):
+    """What the first rows show. Both mappings go by a column's place."""
+
+    names: Sequence[str]
+    numeric: Mapping[int, Array]
+    lists: Mapping[int, Lists]
+    has_header: bool = True
 
 
-def choose_features(
-    names: Sequence[str],
-    numeric: Mapping[int, Array],
-    reading: Reading,
-    notes: list[str],
-    *,
-    named: bool = True,
-) -> list[int]:
-    """The places of the features. `numeric` has the first values of each column of numbers."""
-    if reading.columns:
-        chosen = places(names, reading.columns)
-        if not (reading.names and named):
-            return chosen
-        return [chosen[i] for i in _saved_places([names[i] for i in chosen], reading.names, notes)]
-    if reading.names and named:
-        return _saved_places(names, reading.names, notes)
-    kept, wanted = set(places(names, reading.keep)), set(places(names, reading.features))
-    unsettled = {i: values for i, values in numeric.items() if i not in kept and i not in wanted}
-    whole = {i for i, values in unsettled.items() if (values == np.round(values)).all()}
-    candidates = [
-        i
-        for i in unsettled
-        if not (_LABEL_NAME.fullmatch(names[i]) or (i in whole and _ID_NAME.fullmatch(names[i])))
-    ]
-    features = sorted({*candidates, *wanted})
-    if not features:
-        raise ValueError(f"none of the columns {some(names)} holds features")
-    has_fractions = any(i not in whole for i in candidates)
-    integers = [i for i in candidates if i in whole]
-    for i in integers:
-        if _looks_like_ids(numeric[i], leads_fractions=i == features[0] and has_fractions):
-            raise ValueError(
-                f"column {names[i]!r} looks like ids: give --keep {names[i]!r} if it is, "
-                f"or --feature {names[i]!r} to project it"
-            )
-    if aside := sorted(set(range(len(names))) - {*features, *kept}):
-        notes.append(
-            f"taken as ids or labels, and not projected: {some([names[i] for i in aside])}"
+def choose_list(sample: Sample, reading: Reading) -> int | None:
+    """The place of the column that holds whole vectors, if one does."""
+    names = sample.names
+    if reading.column:
+        chosen = places(names, reading.column)
+        return chosen[0] if len(chosen) == 1 and chosen[0] in sample.lists else None
+    if reading.feature or (reading.names and set(reading.names) <= set(names)):
+        return None
+    kept = set(places(names, reading.keep))
+    rivals = {i: _is_whole(values) for i, values in sample.numeric.items() if i not in kept}
+    rivals = {i: whole for i, whole in rivals.items() if not (whole and _is_id_name(names[i]))}
+    found, doubtful = [], []
+    for i in sorted(sample.lists.keys() - kept):
+        lists = sample.lists[i]
+        others = sum(lists.is_whole or not whole for whole in rivals.values())
+        if lists.is_plain or lists.width >= _CLEARLY_WIDER * others:
+            found.append(i)
+        elif lists.width >= others:
+            doubtful.append(i)
+    if len(found) > 1:
+        raise ValueError(f"choose the vectors with column= among {some([names[i] for i in found])}")
+    if doubtful and not found:
+        name = names[doubtful[0]]
+        raise ValueError(
+            f"column {name!r} may hold the vectors: "
+            f"give column={name!r} if so, or else keep={name!r}"
         )
-    if integers:
-        shown = some([names[i] for i in integers])
-        notes.append(f"whole numbers, projected unless --keep names them: {shown}")
+    return found[0] if found else None
+
+
+def choose_features(sample: Sample, reading: Reading, notes: list[str]) -> list[int]:
+    """The places of the features, where each has a column of its own."""
+    names, saved = sample.names, reading.names if sample.has_header else None
+    if reading.column:
+        chosen = places(names, reading.column)
+        return [chosen[i] for i in places([names[i] for i in chosen], saved)] if saved else chosen
+    kept, wanted = set(places(names, reading.keep)), set(places(names, reading.feature))
+    if saved:
+        features = places(names, saved)
+    else:
+        whole = {i: _is_whole(v) for i, v in sample.numeric.items() if i not in kept | wanted}
+        found = [i for i in whole if not (whole[i] and _is_id_name(names[i]))]
+        if not (features := sorted({*found, *wanted})):
+            raise ValueError(f"none of the columns {some(names)} holds features")
+        for i in found:
+            leads_fractions = i == features[0] and not all(whole[j] for j in found)
+            if _LABEL_NAME.fullmatch(names[i]) or (
+                whole[i] and _looks_like_ids(sample.numeric[i], leads_fractions)
+            ):
+                raise ValueError(
+                    f"column {names[i]!r} looks like ids or labels: give keep={names[i]!r} if it "
+                    f"is, or feature={names[i]!r} to project it"
+                )
+        if integers := [names[i] for i in found if whole[i]]:
+            notes.append(f"whole numbers, projected unless keep= names them: {some(integers)}")
+    if aside := [names[i] for i in sorted(set(range(len(names))) - {*features, *kept})]:
+        reason = "not among the map's features" if saved else "taken as ids or labels"
+        notes.append(f"{reason}, and not projected: {some(aside)}")
     return features
 
 
-def _looks_like_ids(values: Array, *, leads_fractions: bool) -> bool:
-    if len(values) < 3:
-        return False
+def _is_whole(values: Array) -> bool:
+    return not any(value % 1 > 0 for value in map(float, values))
+
+
+def _is_id_name(name: str) -> bool:
+    return bool(_LABEL_NAME.fullmatch(name) or _ID_NAME.fullmatch(name))
+
+
+def _looks_like_ids(values: Array, leads_fractions: bool) -> bool:
+    values = values[~np.isnan(values)]
     distinct = len(np.unique(values)) == len(values)
-    return bool((np.diff(values) == 1).all()) or (leads_fractions and distinct)
+    return len(values) > 2 and (
+        bool((np.diff(values) == 1).all()) or (leads_fractions and distinct)
+    )
 
 
 def places(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
@@ -82,8 +115,8 @@ def places(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
     loose: dict[str, list[int]] = {}
     for i, name in enumerate(names):
         exact.setdefault(name, []).append(i)
-        loose.setdefault(name.casefold(), []).append(i)
-    found = {name: exact.get(name) or loose.get(name.casefold(), []) for name in wanted}
+        loose.setdefault(_loosely(name), []).append(i)
+    found = {name: exact.get(name) or loose.get(_loosely(name), []) for name in wanted}
     if missing := [name for name, matches in found.items() if not matches]:
         raise ValueError(f"there is no column {some(missing)}, among {some(names)}")
     uses = Counter(matches[0] for matches in found.values())
@@ -92,13 +125,8 @@ def places(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
     return [matches[0] for matches in found.values()]
 
 
-def _saved_places(names: Sequence[str], saved: Sequence[str], notes: list[str]) -> list[int]:
-    features = places(names, saved)
-    if aside := sorted(set(range(len(names))) - set(features)):
-        notes.append(
-            f"not among the map's features, so not projected: {some([names[i] for i in aside])}"
-        )
-    return features
+def _loosely(name: str) -> str:
+    return name.casefold().removeprefix("# ")
 
 
 def feature_names(

@@ -1,140 +1,138 @@
-"""Reads Parquet a batch at a time: one column of lists, or many columns of numbers."""
+"""Reads Parquet a batch at a time."""
 
-from collections.abc import Iterator
+import functools
+import itertools
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ..._support.checks import some
-from ...data import Array, Matrix
-from .columns import SAMPLE_ROWS, choose_features, feature_names, label_places, places
-from .reading import Reading
-from .vectors import SPEC_KEY, Block, Vectors, blamed_on, block_rows
+from ..._support.threads import in_parallel, one_ahead
+from ...data import blocks
+from ..faults import NoRowsError, rows_numbered
+from ..reading import Reading
+from ..table import MOST_IN_MEMORY, Part, block_rows
+from .columnar import Batched
+from .columns import SAMPLE_ROWS
 
-_LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
+# While a column is read, it holds a page and a dictionary, each usually of up to a megabyte.
+_COLUMN_BYTES = 2**21
+_BAND_BYTES = 2**24
 
 
-def read(path: Path, reading: Reading, notes: list[str]) -> Vectors:
-    return _Parquet(path, reading, notes)
+def opened(path: Path, metadata: Any = None) -> Any:
+    # By default a whole row group is read at once, and one may be the whole file. Spark's INT96
+    # dates overflow the default nanoseconds.
+    return pq.ParquetFile(
+        path,
+        metadata=metadata,
+        buffer_size=2**16,
+        pre_buffer=False,
+        coerce_int96_timestamp_unit="us",
+        page_checksum_verification=True,
+    )
 
 
-class _Parquet(Vectors):
-    def __init__(self, path: Path, reading: Reading, notes: list[str]) -> None:
-        self.path = path
-        with self._open() as file:
-            schema, self.n_rows = file.schema_arrow, file.metadata.num_rows
-            sample = next(file.iter_batches(SAMPLE_ROWS, use_threads=False), None)
-        if sample is None:
-            raise ValueError("there are no rows")
-        self._columns = names = schema.names
-        self.spec = (schema.metadata or {}).get(SPEC_KEY, b"").decode() or None
-        self._list = _list_column(sample, reading)
-        if self._list is None:
-            self._features = _numeric_columns(sample, reading, notes)
-            self.width, self.names = (
-                len(self._features),
-                feature_names(names, self._features, notes),
+class Parquet(Batched):
+    def __init__(self, path: Path, reading: Reading) -> None:
+        super().__init__(path)
+        self._file = opened(path)
+        schema, metadata = self._file.schema_arrow, self._file.metadata
+        self.known_rows, self._leaves = metadata.num_rows, _leaves(schema)
+        self._groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
+        self._filled = [i for i, group in enumerate(self._groups) if group.num_rows]
+        if not self._filled:
+            raise NoRowsError("there are no rows")
+        bands = self._bands(self._filled[0], range(len(schema)))
+        firsts = in_parallel(
+            lambda band: next(self._read(self._filled[0], band, SAMPLE_ROWS)), bands
+        )
+        columns = [column for batch in firsts for column in batch.columns]
+        self._row_bytes = [column.get_total_buffer_size() / len(column) for column in columns]
+        self._settle(pa.record_batch(columns, schema), reading)
+
+    def _read(self, group: int, places: Sequence[int], step: int) -> Iterator[Any]:
+        order = {place: i for i, place in enumerate(sorted(places))}
+        leaves = [leaf for place in order for leaf in self._leaves[place]]
+        for batch in self._file.reader.iter_batches(step, [group], leaves, False):
+            yield batch if list(order) == places else batch.select([order[i] for i in places])
+
+    def _step(self, group: int, places: Sequence[int]) -> int:
+        """The rows of a batch. Repeated text is stored once, so only the first rows show it."""
+        chunks = self._groups[group]
+        lists = (leaf for i in places if self._row_bytes[i] > 16 for leaf in self._leaves[i])
+        stored = sum(chunks.column(leaf).total_uncompressed_size for leaf in lists)
+        return block_rows(
+            int(max(stored / chunks.num_rows, sum(self._row_bytes[i] for i in places)))
+        )
+
+    def _stored_batches(self, places: list[int]) -> Iterator[Any]:
+        streams = (self._read(group, places, self._step(group, places)) for group in self._filled)
+        row_bytes = sum(self._row_bytes[i] for i in places)
+        if row_bytes * max(group.num_rows for group in self._groups) <= MOST_IN_MEMORY:
+            return itertools.chain.from_iterable(in_parallel(list, streams))
+        return one_ahead(itertools.chain.from_iterable(streams))
+
+    def _bands(self, group: int, places: Sequence[int]) -> list[Sequence[int]]:
+        """As many columns at a time as have room for their pages."""
+        usual = self._groups[group].total_byte_size // len(self._leaves)
+        count = _BAND_BYTES // min(_COLUMN_BYTES, 2 * usual + 2**14)
+        return [places[span] for span in blocks.spans(0, len(places), count)]
+
+    def _parts(self, labels: Sequence[str]) -> Iterator[Part]:
+        if all(len(self._bands(group, self._features)) == 1 for group in self._filled):
+            return super()._parts(labels)
+        return one_ahead(self._parts_by_bands(labels))
+
+    def _parts_by_bands(self, labels: Sequence[str]) -> Iterator[Part]:
+        """Turns each row group from columns into blocks of rows, on disk if it is large."""
+        start, places = 0, [self._labels[name] for name in labels]
+        stored = [place for place in places if place != self._range_place]
+        for group in self._filled:
+            step = min(self._step(group, stored), block_rows(self.width))
+            spans = blocks.spans(0, self._groups[group].num_rows, step)
+            others: Iterable[Any] = (
+                self._read(group, stored, step) if stored else [None] * len(spans)
             )
-        else:
-            self._features, self.column = [self._list], names[self._list]
-            self.width = len(sample[self._list][0].as_py() or ())
-            if not self.width:
-                raise ValueError(f"row 0, column {self.column!r} is empty")
-        self._labels = label_places(names, self._features)
-        self.label_names = list(self._labels)
+            with tempfile.SpooledTemporaryFile(2 * MOST_IN_MEMORY) as file:
+                store = functools.partial(self._store, file, threading.Lock(), group, spans, start)
+                list(in_parallel(store, self._bands(group, range(self.width))))
+                file.seek(0)
+                for rows, batch in zip(spans, others, strict=True):
+                    block = np.empty((self.width, rows.stop - rows.start), self.dtype)
+                    file.readinto(block.view(np.uint8).data)
+                    found = dict(zip(stored, batch.columns if stored else (), strict=True))
+                    if len(stored) < len(places):
+                        found[self._range_place] = self._range_ids(start + rows.start, len(block.T))
+                    yield block.T, {name: found[self._labels[name]] for name in labels}
+            start += spans[-1].stop
 
-    def _open(self) -> Any:
-        # By default a whole row group is read at once, and one may be the whole file.
-        return pq.ParquetFile(self.path, buffer_size=2**16, pre_buffer=False)
-
-    def blocks(self, n_components: int = 1) -> Iterator[Block]:
-        # Decoding takes several times the size of the values.
-        start, rows = 0, block_rows(max(4 * self.width, n_components))
-        with blamed_on(self.path), self._open() as file:
-            for batch in file.iter_batches(rows):
-                labels = {name: batch[i] for name, i in self._labels.items()}
-                yield Block(start, self._values(batch, start), labels)
-                start += len(batch)
-            if start != self.n_rows:
-                raise ValueError(f"there are {start} rows, but the footer says {self.n_rows}")
-
-    def _values(self, batch: Any, start: int) -> Array:
-        for i in self._features:
-            if batch[i].null_count:
-                row = start + pc.index(batch[i].is_null(), True).as_py()
-                raise ValueError(f"row {row}, column {self._columns[i]!r} is empty")
-        if self._list is None:
-            return np.stack([_as_numpy(batch[i]) for i in self._features]).T
-        lists = _stored(batch[self._list])
-        lengths = pc.list_value_length(lists).to_numpy()
-        if (odd := lengths != self.width).any():
-            row = odd.argmax()
-            where = f"row {start + row}, column {self.column!r}"
-            raise ValueError(f"{where} has {lengths[row]} values, not {self.width}")
-        values = lists.flatten()
-        if values.null_count:
-            row, item = divmod(pc.index(values.is_null(), True).as_py(), self.width)
-            raise ValueError(f"row {start + row}, column {self.column!r}: value {item} is empty")
-        return _as_numpy(values).reshape(-1, self.width)
-
-    def _matrix(self) -> Matrix:
-        matrix = None
-        for start, values, _ in self.blocks():
-            if matrix is None:
-                matrix = np.empty((self.n_rows, self.width), values.dtype)
-            matrix[start : start + len(values)] = values
-        return matrix
-
-    def _label(self, name: str) -> Any:
-        return [value for block in self.blocks() for value in block.labels[name].to_pylist()]
+    def _store(
+        self, file: Any, lock: Any, group: int, spans: list[slice], start: int, band: range
+    ) -> None:
+        """Each block lies in the file by columns, so a band's part of it is one run of bytes."""
+        batches = self._read(group, self._features[band.start : band.stop], spans[0].stop)
+        for rows, batch in zip(spans, batches, strict=True):
+            with rows_numbered(range(start + rows.start, start + rows.stop)):
+                tile = np.ascontiguousarray(self._matrix(batch).T)
+            with lock:
+                file.seek((rows.start * self.width + band.start * len(batch)) * tile.itemsize)
+                file.write(tile.view(np.uint8))
 
 
-def _list_column(sample: Any, reading: Reading) -> int | None:
-    names = sample.schema.names
-    types = [_stored(column).type for column in sample.columns]
-    lists = [i for i, t in enumerate(types) if isinstance(t, _LISTS) and _is_number(t.value_type)]
-    if reading.columns:
-        chosen = places(names, reading.columns)
-        return chosen[0] if len(chosen) == 1 and chosen[0] in lists else None
-    if reading.names and set(reading.names) <= set(names):
-        return None
-    lists = [i for i in lists if names[i] not in reading.keep]
-    if len(lists) > 1:
-        raise ValueError(f"choose the vectors with --column: {some([names[i] for i in lists])}")
-    return lists[0] if lists else None
+def _leaves(schema: Any) -> list[range]:
+    """Parquet's own numbers for each column. Names would not do: they may repeat, or hold dots."""
+    found = [range(0)]
+    for kind in schema.types:
+        found.append(range(found[-1].stop, found[-1].stop + _leaf_count(kind)))
+    return found[1:]
 
 
-def _numeric_columns(sample: Any, reading: Reading, notes: list[str]) -> list[int]:
-    names = sample.schema.names
-    index = (sample.schema.pandas_metadata or {}).get("index_columns", [])
-    numeric = {
-        i: _as_numpy(column.drop_null()).astype(np.float64)
-        for i, column in enumerate(sample.columns)
-        if _is_number(column.type) and names[i] not in index
-    }
-    features = choose_features(names, numeric, reading, notes)
-    for i in features:
-        if not _is_number(sample[i].type):
-            raise ValueError(f"column {names[i]!r} holds {sample[i].type}, not numbers")
-    return features
-
-
-def _is_number(kind: Any) -> bool:
-    tests = pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal, pa.types.is_boolean
-    return any(test(kind) for test in tests)
-
-
-def _stored(column: Any) -> Any:
-    """A tensor column is a list column underneath."""
-    return column.storage if isinstance(column, pa.ExtensionArray) else column
-
-
-def _as_numpy(column: Any) -> Array:
-    if pa.types.is_decimal(column.type):
-        column = column.cast(pa.float64())
-    values: Array = column.to_numpy(zero_copy_only=False)
-    return values
+def _leaf_count(kind: Any) -> int:
+    kind = kind.storage_type if isinstance(kind, pa.BaseExtensionType) else kind
+    return sum(_leaf_count(kind.field(i).type) for i in range(kind.num_fields)) or 1

@@ -1,65 +1,114 @@
-"""Reads svmlight, whose files say neither how wide they are nor whether indices start at 0 or 1."""
+"""Reads svmlight, whose files say neither how wide they are nor whether indices start at 0 or 1.
 
-import io
+scikit-learn's loader refuses indices that are out of order, and several labels beside one.
+"""
+
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
-from sklearn.datasets import load_svmlight_file
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from .columns import refuse_column_options
-from .reading import Reading
-from .vectors import MatrixVectors, Vectors, opened
+from ...data import Array
+from ...data.sparse import canonical, csr
+from ..faults import NoRowsError, RowError, blamed_on, rows_numbered
+from ..reading import Reading
+from ..table import MatrixTable, Table
+from . import text
+from .numerals import parse
 
-# A saved map remembers the first index by naming its features "0", "1", ... or "1", "2", ...
-MOST_NAMED = 2**21
-_PIECE_BYTES = 2**18
+_LINE = (
+    r"^(?P<label>[^\s:#]*)(?:\s+qid:(?P<qid>[-+]?[0-9]{1,18}))?(?P<entries>(?:\s[^#]*)?)(?:#.*)?$"
+)
+_ENTRY = r"^(?P<index>[0-9]{1,18}):(?P<value>.*)$"
 
 
-def read(path: Path, reading: Reading, notes: list[str]) -> Vectors:
-    refuse_column_options(reading)
-    X, label, qid = _load(path)
-    lowest, highest = (int(X.indices.min()), int(X.indices.max())) if X.nnz else (1, 0)
-    first = _first_index(reading, lowest, highest)
+class _Rows(NamedTuple):
+    labels: Array
+    qids: Array
+    counts: Array
+    indices: Array
+    values: Array
+
+
+def read(paths: Sequence[Path], reading: Reading) -> Table:
+    parts: list[_Rows] = []
+    for path in paths:
+        with blamed_on(path):
+            reading.refuse_columns()
+            parts += text.parsed(path, _parse, text.pieces(path))
+    labels, qids, counts, indices, values = map(np.concatenate, zip(*parts, strict=True))
+    with blamed_on(paths[0] if len(paths) == 1 else f"{paths[0]} and {len(paths) - 1:,} more"):
+        if not len(counts):
+            raise NoRowsError("there are no rows")
+        if len(qids) not in (0, len(counts)):
+            raise ValueError(f"only {len(qids)} of {len(counts)} rows have a qid")
+        first, width = _extent(reading, indices)
+        matrix = csr(values, indices - first, np.cumsum([0, *counts]), (len(counts), width))
+        numbers = parse(pa.array(labels, pa.string()))
+        found = {"label": labels if np.isnan(numbers).any() else numbers}
+        table = MatrixTable(
+            paths[0], canonical(matrix), found | ({"qid": qids} if len(qids) else {})
+        )
+    table.paths, table.first_index = list(paths), first
+    return table
+
+
+def _parse(piece: text.Piece) -> _Rows:
+    lines, numbers = text.filled_lines(piece.text, blank=r"^\s*(#|$)")
+    with rows_numbered(numbers):
+        # A row without labels may start with its first entry.
+        lines = pc.replace_substring_regex(pc.ascii_trim_whitespace(lines), r"^([^\s:]+:)", r" \1")
+        fields = pc.extract_regex(lines, _LINE)
+        for row in np.flatnonzero(fields.is_null()):
+            raise RowError(row, " is not a label followed by index:value")
+        labels, qids, entries = fields.flatten()
+        entries = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(entries))
+        items, rows = entries.flatten(), np.asarray(pc.list_parent_indices(entries))
+        present = np.asarray(pc.binary_length(items)) > 0
+        items, rows = items.filter(present), rows[present]
+        indices, texts = pc.extract_regex(items, _ENTRY).flatten()
+        values = parse(texts.fill_null(""))
+        for place in np.flatnonzero(~np.isfinite(values)):
+            fault = f" holds {items[place].as_py()[:40]!r}, not index:value with a finite value"
+            raise RowError(rows[place], fault)
+        indices = np.asarray(indices.cast(pa.int64()))
+        _refuse_repeats(rows, indices)
+    qids = _integers(qids.filter(pc.not_equal(qids, "")))
+    return _Rows(np.asarray(labels), qids, np.bincount(rows, minlength=len(lines)), indices, values)
+
+
+def _integers(texts: Any) -> Array:
+    return np.asarray(pc.ascii_ltrim(texts, "+").cast(pa.int64()))
+
+
+def _refuse_repeats(rows: Array, indices: Array) -> None:
+    if ((np.diff(indices) <= 0) & (np.diff(rows) == 0)).any():
+        indices = indices[np.lexsort((indices, rows))]
+        for place in np.flatnonzero((np.diff(indices) == 0) & (np.diff(rows) == 0)):
+            raise RowError(rows[place], f" has the index {indices[place]} twice")
+
+
+def _extent(reading: Reading, indices: Array) -> tuple[int, int]:
+    """The first index, and the width."""
+    lowest, highest = (int(indices.min()), int(indices.max())) if len(indices) else (1, 0)
+    if reading.first_index is not None:
+        first = reading.first_index
+    elif reading.names and reading.names[0] in ("0", "1"):
+        first = int(reading.names[0])  # version 1 artifacts say it by their features' names
+    elif lowest == 0 or reading.width is None or highest >= reading.width:
+        first = min(lowest, 1)
+    else:
+        raise ValueError(
+            f"indices {lowest} to {highest} fit {reading.width} features counted from 0 or from 1: "
+            "give first_index="
+        )
     width = reading.width or highest + 1 - first
     if lowest < first or highest >= first + width:
         raise ValueError(
             f"index {lowest if lowest < first else highest} is outside the features {first} to "
-            f"{first + width - 1}; make the map with --first-index and --width to cover it"
+            f"{first + width - 1}; make the map with first_index= and width= to cover it"
         )
-    if len(qid) not in (0, len(label)):
-        raise ValueError(f"only {len(qid)} of {len(label)} rows have a qid")
-    matrix: Any = sp.csr_array((X.data, X.indices - first, X.indptr), shape=(len(label), width))
-    labels = {"label": label} | ({"qid": qid} if len(qid) else {})
-    names = list(map(str, range(first, first + width))) if width <= MOST_NAMED else None
-    return MatrixVectors(path, matrix, labels, names)
-
-
-def _load(path: Path) -> tuple[Any, Any, Any]:
-    # In pieces, because scikit-learn takes time quadratic in the number of rows with a qid.
-    pieces = []
-    with opened(path, "rb") as file:
-        while lines := file.readlines(_PIECE_BYTES):
-            text = io.BytesIO(b"".join(lines))
-            pieces.append(load_svmlight_file(text, zero_based=True, query_id=True))
-    matrices, labels, qids = zip(*pieces, strict=True)
-    width = max(matrix.shape[1] for matrix in matrices)
-    for matrix in matrices:
-        matrix.resize(matrix.shape[0], width)
-    return sp.vstack(matrices, "csr"), np.concatenate(labels), np.concatenate(qids)
-
-
-def _first_index(reading: Reading, lowest: int, highest: int) -> int:
-    if reading.first_index is not None:
-        return reading.first_index
-    if reading.names and reading.names[0] in ("0", "1"):
-        return int(reading.names[0])
-    if lowest == 0:
-        return 0
-    if reading.width is None or highest >= reading.width:
-        return 1
-    raise ValueError(
-        f"indices {lowest} to {highest} fit {reading.width} features counted from 0 or from 1: "
-        "give --first-index"
-    )
+    return first, width

@@ -1,20 +1,32 @@
-"""Each format has a module whose `write` takes the projected blocks as they come.
+"""Each format has a module whose `write` takes the projected blocks as they come."""
 
-It returns notes for the user.
-"""
-
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from ..._support.extras import require
+from ..table import Block
 
-FORMATS = {".npy": "npy", ".fvecs": "fvecs", ".parquet": "parquet", ".pq": "parquet"}
+
+class Writer(NamedTuple):
+    module: str
+    holds_labels: bool = False
+    only_type: str | None = None
+
+    @property
+    def write(self) -> Callable[[Path, Iterator[Block], str, str], int]:
+        """It takes the path, the blocks, the vectors' name and the spec, and counts the rows."""
+        return require(f"{__name__}.{self.module}", "cli").write  # type: ignore[no-any-return]
 
 
-def writer_for(path: Path) -> Callable[..., list[str]]:
-    if path.suffix.lower() not in FORMATS:
-        raise ValueError(f"{path}: the output's name must end in one of {', '.join(FORMATS)}")
-    write: Callable[..., list[str]] = require(
-        f"{__name__}.{FORMATS[path.suffix.lower()]}", "cli"
-    ).write
-    return write
+WRITERS = {
+    ".npy": Writer("npy"),
+    ".fvecs": Writer("fvecs", only_type="float32"),
+    **dict.fromkeys([".parquet", ".pq"], Writer("parquet", holds_labels=True)),
+}
+
+
+def writer_for(path: Path) -> Writer:
+    if path.suffix.lower() not in WRITERS:
+        raise ValueError(f"{path}: the output's name must end in one of {', '.join(WRITERS)}")
+    return WRITERS[path.suffix.lower()]

@@ -6,25 +6,18 @@ from pathlib import Path
 import numpy as np
 
 from ...data import Array
-from ...maps import Projection
-from ..readers.vectors import Block, Vectors
-from .raw import append_all, labels_left_out
+from ..table import Block
+from .raw import append_all
 
 
-def write(path: Path, blocks: Iterator[Block], source: Vectors, p: Projection) -> list[str]:
+def write(path: Path, blocks: Iterator[Block], column: str, spec: str) -> int:
     with path.open("wb") as file:
-        append_all(file, map(_records, blocks))
-    return labels_left_out(source)
+        return append_all(file, map(_records, blocks))
 
 
 def _records(block: Block) -> Array:
-    rows, width = block.values.shape
+    rows, width = block.vectors.shape
     records = np.empty((rows, 1 + width), "<f4")
-    try:
-        with np.errstate(over="raise"):
-            records[:, 1:] = block.values
-    except FloatingPointError:
-        row = block.start + np.abs(block.values).max(axis=1).argmax()
-        raise ValueError(f"row {row} overflows the float32 of .fvecs: write .npy") from None
+    records[:, 1:] = block.vectors
     records.view("<i4")[:, 0] = width
     return records
