@@ -100,6 +100,12 @@ def test_numbers_in_a_note_are_not_cells():
     assert read(rows, delimiter=",").shape == (5, 2)
 
 
+def test_decimal_commas_between_spaces():
+    assert read("a b\n0,5 1,5\n").vectors.tolist() == [[0.5, 1.5]]
+    with pytest.raises(ValueError, match="give delimiter="):
+        read("0,5 1,5\n")
+
+
 def test_a_short_list_beside_numbers():
     text = "sizes,a,b\n38 40 42,0.5,1.5\n36 38 40,2.5,3.5\n"
     with pytest.raises(ValueError, match="give column='sizes' if so, or else keep='sizes'"):
@@ -232,7 +238,7 @@ LABELS = st.text(
 
 
 def by_pandas(columns, separator, header, data):
-    decimal = data.draw(st.sampled_from(".," if separator != "," else "."))
+    decimal = data.draw(st.sampled_from("." if separator in ", " else ".,"))
     options = {"index": header and data.draw(st.booleans()), "lineterminator": "\r\n"}
     pd.DataFrame(columns).to_csv("a.csv", sep=separator, header=header, decimal=decimal, **options)
 

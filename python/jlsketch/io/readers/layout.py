@@ -126,7 +126,9 @@ def _dialect(lines: list[str], reading: Reading) -> tuple[str, bool]:
         return "\t", reading.quotes is not False  # one column
     best = max(fits, key=lambda fit: fit.share)
     for other in [] if best.is_named else fits:
-        if other.mark != best.mark and other.stray_digits < best.stray_digits:
+        # 0,5 1,5 may be two numbers, or three cells.
+        ties = (best.mark, other.mark, other.stray_digits) == (",", " ", best.stray_digits)
+        if ties or (other.mark != best.mark and other.stray_digits < best.stray_digits):
             raise ValueError(f"{best.mark!r} or {other.mark!r} may separate cells: give delimiter=")
     return best.mark, best.quotes
 
