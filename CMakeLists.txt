@@ -80,7 +80,9 @@ add_library(jlsketch
   cpp/src/search/driver.cpp
   cpp/src/search/estimate_scorer.cpp
   cpp/src/search/index.cpp
+  cpp/src/search/parts.cpp
   cpp/src/search/projections.cpp
+  cpp/src/search/row_checks.cpp
   cpp/src/search/sign_filter.cpp
   cpp/src/search/sparse_scorer.cpp
   cpp/src/spec.cpp

@@ -10,6 +10,7 @@ from pathlib import Path
 from . import harness, sections
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+OPT_IN = ["reference"]
 
 
 def store(name: str, text: str) -> None:
@@ -35,7 +36,7 @@ def main() -> None:
     os.environ.pop("OPENBLAS_CORETYPE", None)
     os.environ.pop("OPENBLAS_L2_SIZE", None)
 
-    for name in args.names or known:
+    for name in args.names or [name for name in known if name not in OPT_IN]:
         section = importlib.import_module(f"{sections.__name__}.{name}")
         rows = section.rows()
         if args.only:

@@ -54,6 +54,55 @@ TEST_CASE_TEMPLATE("an index finds what exact search does, from few rows", T, fl
   }
 }
 
+TEST_CASE("parts, filters, copied codes and saved tables") {
+  const std::size_t n = 9001;
+  const std::size_t cut = 5003;
+  const std::size_t d = 150;
+  const auto x = structured<float>(n, d);
+  const auto queries = rows(x.data(), 6, d);
+  const Corpus first{rows(x.data(), cut, d)};
+  const Index index(first);
+  for (const std::size_t step : std::array<std::size_t, 3>{2, 7, 2000}) {
+    std::vector<std::int64_t> wanted;
+    std::vector<std::uint8_t> bits((cut + 7) / 8);
+    for (std::size_t row = 0; row < cut; row += step) {
+      wanted.push_back(static_cast<std::int64_t>(row));
+      bits[row / 8] |= static_cast<std::uint8_t>(1U << row % 8);
+    }
+    const std::vector<std::int64_t> early = wanted;
+    for (std::size_t row = cut; row < n; ++row) wanted.push_back(static_cast<std::int64_t>(row));
+    const Part exact{.rows = Corpus{.rows = rows(x.data(), n, d), .subset = wanted},
+                     .numbers = wanted};
+    const Request request{.top = 3, .recall = kSure};
+    const Neighbours expected = search_parts({&exact, 1}, queries, request);
+
+    const auto placed = index.placed(bits);
+    const Part rest{.rows = Index({rows(x.data() + cut * d, n - cut, d)}), .first_number = cut};
+    const Index copied({.rows = first.rows, .subset = early}, std::array{Selection{index, early}});
+    const Index opened(first, {.center = index.center()}, index.table());
+    for (const Part& part :
+         {Part{index, bits, early.size()}, Part{opened, bits, early.size(), placed},
+          Part{.rows = copied, .numbers = early}}) {
+      CHECK(search_parts(std::array{part, rest}, queries, request, {.threads = 2}).rows ==
+            expected.rows);
+    }
+  }
+  CHECK_THROWS_AS(Index(first, {.center = index.center()}, index.table().first(64)),
+                  std::invalid_argument);
+}
+
+TEST_CASE("a changed row is refused when it is scored") {
+  auto x = structured<float>(50, 20);
+  const auto sums = row_checksums(rows(x.data(), 50, 20));
+  const RowChecks checks(sums, "rows.bin");
+  x[7 * 20 + 3] += 1;
+  const Corpus corpus{.rows = rows(x.data(), 50, 20), .checks = &checks};
+  const std::array<std::int64_t, 2> listed{6, 8};
+  CHECK(rerank(corpus, rows(x.data(), 1, 20), listed, 2).rows.size() == 2);
+  CHECK_THROWS_WITH(search_exactly(corpus, rows(x.data(), 1, 20)),
+                    doctest::Contains("rows.bin: row 7"));
+}
+
 TEST_CASE("projections and sparse rows") {
   const std::size_t n = 900;
   const std::size_t d = 70;

@@ -131,6 +131,9 @@ _Found: TypeAlias = tuple[_Array, _Array, _Array, int]
 
 class TooManyResults(ValueError): ...
 
+class RowChecks:
+    def __init__(self, sums: _Array, name: str, /) -> None: ...
+
 class Corpus:
     def __init__(
         self,
@@ -139,13 +142,15 @@ class Corpus:
         scale: _Array | None,
         normalize: bool,
         subset: _Array | None,
+        checks: RowChecks | None,
         /,
     ) -> None: ...
 
 class Index:
     bits: int
     n_components: int
-    nbytes: int
+    center: _Array
+    table: _Array
     def __init__(
         self,
         corpus: Corpus,
@@ -153,29 +158,46 @@ class Index:
         bits: _Int | None,
         k: _Int | None,
         rerank: bool,
+        center: _Array | None,
+        table: _Array | None,
         threads: _Int | None,
         /,
     ) -> None: ...
-    def search(self, queries: _Array, request: _Request, threads: _Int | None, /) -> _Found: ...
-    shortlist = search
+    @staticmethod
+    def select(corpus: Corpus, selections: list[tuple[Index, _Array]], /) -> Index: ...
+    def placed(self, bits: _Array, /) -> _Array: ...
 
-def search_exactly(
-    corpus: Corpus, queries: _Queries, request: _Request, threads: _Int | None, /
+class Projections:
+    def __init__(
+        self,
+        corpus: Corpus,
+        map: Projection,
+        rows: _Array,
+        projected_queries: _Array,
+        unit: float,
+        error: float,
+        squared_norms: _Array,
+        /,
+    ) -> None: ...
+
+class Part:
+    def __init__(
+        self,
+        rows: object,
+        allowed: _Array | None,
+        allowed_count: int,
+        placed: _Array | None,
+        numbers: _Array | None,
+        first_number: int,
+        estimates: bool,
+        /,
+    ) -> None: ...
+
+def search(
+    parts: tuple[Part, ...], queries: _Queries, request: _Request, threads: _Int | None, /
 ) -> _Found: ...
+def row_checksums(rows: _Array, /) -> _Array: ...
 def rerank(
     corpus: Corpus, queries: _Queries, listed: _Array, request: _Request, threads: _Int | None, /
-) -> _Found: ...
-def search_projections(
-    corpus: Corpus,
-    map: Projection,
-    rows: _Array,
-    projected_queries: _Array,
-    unit: float,
-    error: float,
-    squared_norms: _Array,
-    queries: _Queries,
-    request: _Request,
-    threads: _Int | None,
-    /,
 ) -> _Found: ...
 def follows_chi_square(map: Projection, /) -> bool: ...

@@ -109,7 +109,10 @@ def test_a_mistake_is_one_line(cli, line, message):
     assert message in cli.refuses(line)
 
 
-@pytest.mark.parametrize("command", ["", "plan", "project", "audit", "tune", "monitor", "info"])
+@pytest.mark.parametrize(
+    "command",
+    ["", "plan", "project", "audit", "tune", "monitor", "index", "search", "pairs", "info"],
+)
 def test_help_has_examples(cli, command):
     assert re.search(rf"Examples:\n +jlsketch {command}", cli(f"{command} --help").out)
 

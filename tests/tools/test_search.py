@@ -67,7 +67,7 @@ def test_the_radius_is_inclusive(metric, kind):
 @every_metric
 @pytest.mark.parametrize("store", [np.asarray, sp.csr_array])
 def test_pairs(metric, store, monkeypatch):
-    monkeypatch.setattr("jlsketch.search.index.PAIRS_STEP", 700)
+    monkeypatch.setattr("jlsketch.search.near_pairs.PAIRS_STEP", 700)
     i, j, values = jl.pairs(store(X[:2000]), RADII[metric], metric=metric, recall=SURE)
     exact = exact_costs(X[:2000], X[:2000], metric)
     assert len(i) > 100
@@ -164,7 +164,6 @@ def test_a_constant_column_changes_nothing():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: jl.Index(X[:0]), "no rows"),
         (lambda: jl.Index(X[:, :0]), r"not of shape \(9000, 0\)"),
         (lambda: jl.Index(X, metric="dot"), "euclidean, cosine, inner_product, not 'dot'"),
         (lambda: jl.Index(X, bits=3), "bits must be 1, 2, 4 or 8"),

@@ -225,7 +225,6 @@ def test_faiss_that_shrank_is_refused():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: jl.Index(X[:0], P), "no rows"),
         (lambda: jl.Index(X, P, bits=4), "bits has no use with a map"),
         (lambda: jl.Index(X, P, rerank=False), "rerank=False needs codes"),
         (lambda: jl.Index(X, P, faiss_index=faiss.IndexFlatL2(16), recall=0.9), "may miss rows"),

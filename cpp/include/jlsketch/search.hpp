@@ -1,6 +1,7 @@
 // Nearest neighbours: exactly, or at a stated recall through codes or projections.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -8,6 +9,7 @@
 #include <optional>
 #include <span>
 #include <stdexcept>
+#include <string>
 #include <variant>
 #include <vector>
 
@@ -31,6 +33,25 @@ struct RowReader {
   std::function<void(std::span<const std::int64_t> rows, const OutputView& out)> read;
 };
 
+/// The murmur3 of each row's bytes, with seed 0. A row's values must lie side by side.
+JLSKETCH_API std::vector<std::uint32_t> row_checksums(const DenseView& rows,
+                                                      const Options& options = {});
+
+/// Holds each row of a file against its checksum, the first time that it is scored.
+class JLSKETCH_API RowChecks {
+ public:
+  /// `sums` must outlive it. Errors call the file `name`.
+  RowChecks(std::span<const std::uint32_t> sums, std::string name);
+
+  [[nodiscard]] std::size_t size() const { return sums_.size(); }
+  void check(const DenseView& rows, std::size_t row) const;
+
+ private:
+  std::span<const std::uint32_t> sums_;
+  std::string name_;
+  mutable std::vector<std::atomic<bool>> passed_;
+};
+
 /// The rows to search. Nothing is copied, so all that it points to must outlive its use.
 struct Corpus {
   /// Sparse rows are CSR, with rising indices in each row.
@@ -39,6 +60,7 @@ struct Corpus {
   Preprocessing steps{};  ///< Applied to rows and to queries.
   /// Searches only these of the dense rows, and numbers them by their place in this list.
   std::optional<std::span<const std::int64_t>> subset = std::nullopt;
+  const RowChecks* checks = nullptr;  ///< For dense rows in memory.
 };
 
 /// Dense for dense rows, and CSR with rising indices for sparse ones.
@@ -107,13 +129,26 @@ struct IndexSettings {
   /// Without reranking, the corpus is no longer needed, results are estimates, and the recall is
   /// not promised.
   bool rerank = true;
+  /// What is subtracted from the rows before they are encoded; by default the mean of a sample.
+  std::span<const double> center{};
 };
+
+/// One bit for each row, lowest first.
+using RowBits = std::span<const std::uint8_t>;
+
+struct Selection;
 
 /// Scans the codes of dense rows, and reranks the rows that they cannot rule out. It is immutable.
 /// Copies are cheap, and any number of threads may search one.
 class JLSKETCH_API Index {
  public:
   explicit Index(const Corpus& corpus, IndexSettings settings = {}, const Options& options = {});
+  /// Copies codes, and reads no row. `corpus` holds the selected rows, one selection after the
+  /// other. The indexes must agree in their settings and centre.
+  Index(const Corpus& corpus, std::span<const Selection> selections, const Options& options = {});
+  /// On what table() and center() gave, which `settings` must repeat. `table` starts on a multiple
+  /// of 64 bytes and must outlive the index. A damaged one can give wrong results, but is safe.
+  Index(const Corpus& corpus, IndexSettings settings, std::span<const std::byte> table);
 
   // Copy only: a moved-from index would be an empty one, which does not exist.
   Index(const Index&) = default;
@@ -132,10 +167,46 @@ class JLSKETCH_API Index {
   [[nodiscard]] std::uint64_t n_components() const;
   /// What it holds beside the corpus.
   [[nodiscard]] std::size_t nbytes() const;
+  [[nodiscard]] std::span<const double> center() const;
+  /// The codes as they are scanned. docs/format.md defines them.
+  [[nodiscard]] std::span<const std::byte> table() const;
+  /// The same rows in the order of the scan, for Part::placed.
+  [[nodiscard]] std::vector<std::uint64_t> placed(RowBits rows) const;
+
+  struct State;
+  [[nodiscard]] const State& state() const { return *state_; }
 
  private:
-  struct State;
   std::shared_ptr<const State> state_;
 };
+
+struct Selection {
+  Index index;
+  std::span<const std::int64_t> rows;
+};
+
+struct ProjectedCorpus {
+  Corpus corpus;
+  Projections projections;
+};
+
+/// Some of the rows of a search, and the way to them: exact, or through projections or codes.
+struct Part {
+  std::variant<Corpus, ProjectedCorpus, Index> rows;
+  /// Only these rows are found, with the recall that was asked for.
+  std::optional<RowBits> allowed = std::nullopt;
+  std::size_t allowed_count = 0;  ///< It decides only how they are searched.
+  /// Index::placed of at least the allowed rows. It lets the scan pass over the others.
+  std::span<const std::uint64_t> placed{};
+  /// Results call row i numbers[i] or, without these, first_number + i.
+  std::span<const std::int64_t> numbers{};
+  std::int64_t first_number = 0;
+  /// For an index: ranks by the codes' estimates, as Index::shortlist does.
+  bool estimates = false;
+};
+
+/// Searches all as one corpus, whose row order is that of the parts. They share a metric.
+JLSKETCH_API Neighbours search_parts(std::span<const Part> parts, const Queries& queries,
+                                     const Request& request = {}, const Options& options = {});
 
 }  // namespace jlsketch

@@ -251,6 +251,7 @@ struct SignRun {
   const BlockValues* inverse_norm;
   const BlockValues* least_alignments;  ///< [stage]
   const void* details;                  ///< 16 bytes for each place, fetched for each hit.
+  const uint64_t* allowed = nullptr;    ///< A bit for each place that may be a hit.
 };
 
 /// A query's figures for the test that ends a stage of the scan.

@@ -118,6 +118,9 @@ inline void block_limits(const SignRun& run, const SignQuery& query, size_t stag
     store(whole + at, xsimd::to_int(limit));
   }
   for (size_t i = 0; i < kRunBlocks; ++i) limits[i] = static_cast<std::int16_t>(whole[i]);
+  for (size_t i = 0; run.allowed != nullptr && i < run.blocks; ++i) {
+    limits[i] = run.allowed[i] != 0 ? limits[i] : std::int16_t{-1};
+  }
 }
 
 inline void largest_cosines(const float* found, const float* alignments, size_t count,
@@ -137,8 +140,9 @@ inline void largest_cosines(const float* found, const float* alignments, size_t 
   }
 }
 
-inline void list_hits(const SignRun& run, const BlockPenalties& sums, size_t block,
-                      std::int16_t limit, SignQuery& query) {
+/// A bit for each allowed row of the block that is within the limit.
+JLSKETCH_INLINE uint64_t rows_within(const SignRun& run, const BlockPenalties& sums, size_t block,
+                                     std::int16_t limit) {
   uint64_t rows = 0;
   unroll<kSpan>([&](auto v) JLSKETCH_LAMBDA {
     // The high byte of each row's margin has its sign, and goes where that row's byte was.
@@ -148,7 +152,12 @@ inline void list_hits(const SignRun& run, const BlockPenalties& sums, size_t blo
     const auto margins = xsimd::bitwise_cast<std::int8_t>(low >> 8 | (high & 0xFF00));
     rows |= (margins > -1).mask() << v * Bytes::size;
   });
-  for (; rows != 0; rows &= rows - 1) {
+  return run.allowed != nullptr ? rows & run.allowed[block] : rows;
+}
+
+inline void list_hits(const SignRun& run, const BlockPenalties& sums, size_t block,
+                      std::int16_t limit, SignQuery& query) {
+  for (uint64_t rows = rows_within(run, sums, block, limit); rows != 0; rows &= rows - 1) {
     const auto row = static_cast<size_t>(std::countr_zero(rows));
     const size_t place = block * kBlockRows + row;
     prefetch(run.details, static_cast<ptrdiff_t>(16 * place));
@@ -170,9 +179,12 @@ struct OpenBlocks {
   size_t count;
   BlockLimits limits;
 
-  JLSKETCH_INLINE void keep_if_within(Open open) {
+  JLSKETCH_INLINE void keep_if_within(const SignRun& run, Open open) {
     list[count] = open;
-    count += any_within(*open.sums, limits[open.block]) ? 1 : 0;
+    const std::int16_t limit = limits[open.block];
+    const bool stays = run.allowed != nullptr ? rows_within(run, *open.sums, open.block, limit) != 0
+                                              : any_within(*open.sums, limit);
+    count += stays ? 1 : 0;
   }
 };
 
@@ -190,7 +202,7 @@ inline void finish_query(const SignRun& run, Range stages, OpenBlocks& open, Sig
       if (i + kAhead < count) prefetch_block(run, open.list[i + kAhead].block, sections);
       const auto each = open.list[i];
       add_sections<1>(run, each.block, sections, &query.tables, &each.sums);
-      open.keep_if_within(each);
+      open.keep_if_within(run, each);
     }
   }
   for (const auto [sums, block] : std::span(open.list, open.count)) {
@@ -219,7 +231,7 @@ void scan_signs_for(const SignRun& run, Range stages, SignQuery* queries) {
       clear(*sums[q]);
     });
     add_sections<Queries>(run, block, prefix, tables, sums);
-    unroll<Queries>([&](auto q) JLSKETCH_LAMBDA { open[q].keep_if_within({sums[q], block}); });
+    unroll<Queries>([&](auto q) JLSKETCH_LAMBDA { open[q].keep_if_within(run, {sums[q], block}); });
   }
   for (size_t q = 0; q < Queries; ++q) finish_query(run, stages, open[q], queries[q]);
 }

@@ -28,18 +28,78 @@ size_t offset_of(size_t place, size_t byte, size_t blocks) {
 
 }  // namespace
 
-CodeTable::CodeTable(const Corpus& corpus, const Codec& its_codec, bool precise,
-                     const Options& options)
+CodeTable::CodeTable(const Corpus& corpus, const Codec& its_codec, const std::byte* saved)
     : codec(its_codec),
       count(count_of(corpus)),
       products(corpus.metric == Metric::inner_product),
       stages(stages_for(codec.m)),
-      sections_(ceil_div(codec.m, kSectionSigns)),
-      signs_(ceil_div(count, kBlockRows) * sections_ * kSectionBytes),
-      slots_(count * sizeof(Slot)),
-      rests_(count * rest_size()),
-      extremes_(runs()),
-      least_alignments_(runs() * stages.size()) {
+      sections_(ceil_div(codec.m, kSectionSigns)) {
+  require_between("the number of rows", count, 0, uint64_t{1} << 40U);
+  const std::array sizes{ceil_div(count, kBlockRows) * sections_ * kSectionBytes,
+                         count * sizeof(Slot), count * rest_size(), runs() * sizeof(Extremes),
+                         runs() * stages.size() * sizeof(BlockValues)};
+  std::array<size_t, sizes.size() + 1> starts{};
+  for (size_t i = 0; i < sizes.size(); ++i) starts[i + 1] = starts[i] + round_up(sizes[i], 64);
+  if (saved == nullptr) {
+    memory_ = Buffer(starts.back());
+    for (size_t i = 0; i < sizes.size(); ++i) {
+      std::fill(memory_.as<char>() + starts[i] + sizes[i], memory_.as<char>() + starts[i + 1], 0);
+    }
+  }
+  // Only a table with memory of its own is written to.
+  std::byte* first = saved != nullptr ? const_cast<std::byte*>(saved) : memory_.as<std::byte>();
+  bytes_ = {first, starts.back()};
+  signs_ = reinterpret_cast<std::uint8_t*>(first);
+  slots_ = reinterpret_cast<Slot*>(first + starts[1]);
+  rests_ = reinterpret_cast<std::uint8_t*>(first + starts[2]);
+  extremes_ = reinterpret_cast<Extremes*>(first + starts[3]);
+  least_alignments_ = reinterpret_cast<BlockValues*>(first + starts[4]);
+}
+
+CodeTable::CodeTable(const Corpus& corpus, const Codec& its_codec, std::span<const std::byte> saved)
+    : CodeTable(corpus, its_codec, saved.data()) {
+  if (saved.size() != bytes_.size() || reinterpret_cast<std::uintptr_t>(saved.data()) % 64 != 0) {
+    refuse("the table of ", count, " rows must have ", bytes_.size(),
+           " bytes from a multiple of 64, not ", saved.size());
+  }
+  for (size_t run = 0; run < runs(); ++run) {
+    const size_t size = rows_of(run).size();
+    for (size_t place = 0; place < size; ++place) {
+      const size_t row = slots(run)[place].row;
+      if (row >= size || slots(run)[row].place != place)
+        refuse("the table is damaged in run ", run);
+    }
+  }
+}
+
+CodeTable::CodeTable(const Corpus& corpus, const Codec& its_codec, std::span<const Source> sources,
+                     const Options& options)
+    : CodeTable(corpus, its_codec, nullptr) {
+  parallel_for(runs(), checked_threads(options), [&](size_t run) {
+    const Range rows = rows_of(run);
+    const Scratch<std::uint8_t> codes(rows.size() * codec.code_size());
+    const Scratch<float> alignments(rows.size() * stages.size());
+    const Source* source = sources.data();
+    for (size_t i = 0, at = rows.begin; i < rows.size(); ++i, ++at) {
+      while (at >= source->rows.size()) at -= source++->rows.size();
+      const CodeTable& from = *source->table;
+      const auto row = static_cast<size_t>(source->rows[at]);
+      from.copy_code(row, &codes[i * codec.code_size()]);
+      // At a prefix, only the least alignment of the row's block is known. That is a safe one.
+      const size_t place = from.slots_[row].place;
+      float* own = &alignments[i * stages.size()];
+      for (size_t stage = 0; stage < stages.size(); ++stage) {
+        own[stage] = from.signs(row / kRunRows).least_alignments[stage][place / kBlockRows];
+      }
+      own[stages.size() - 1] = from.slots(row / kRunRows)[place].alignment;
+    }
+    lay_out(run, codes.data(), alignments.data());
+  });
+}
+
+CodeTable::CodeTable(const Corpus& corpus, const Codec& its_codec, bool precise,
+                     const Options& options)
+    : CodeTable(corpus, its_codec, nullptr) {
   const unsigned threads = checked_threads(options);
   // Each thread holds the codes of a run, so many threads or wide codes take one run at a time.
   const bool by_runs = !has_reader(corpus) && runs() >= size_t{4} * threads &&
@@ -88,9 +148,9 @@ void CodeTable::lay_out(size_t run, const std::uint8_t* codes, const float* alig
   std::sort(keys.data(), keys.data() + rows.size());
 
   const size_t blocks = signs(run).blocks;
-  std::uint8_t* lines = signs_.as<std::uint8_t>() + run * kRunBlocks * sections_ * kSectionBytes;
+  std::uint8_t* lines = signs_ + run * kRunBlocks * sections_ * kSectionBytes;
   std::fill_n(lines, blocks * sections_ * kSectionBytes, 0);
-  Slot* slots = slots_.as<Slot>() + rows.begin;
+  Slot* slots = slots_ + rows.begin;
   Extremes& extremes = extremes_[run];
   const auto longest = std::bit_cast<float>(static_cast<uint32_t>(keys[rows.size() - 1] >> 32U));
   extremes = {longest > 0 ? longest : 1, {}, {}};
@@ -112,8 +172,7 @@ void CodeTable::lay_out(size_t run, const std::uint8_t* codes, const float* alig
     for (size_t byte = 0, bytes = codec.plane_bytes(); byte < bytes; ++byte) {
       lines[offset_of(place, byte, blocks)] = code[byte];
     }
-    std::copy_n(code + codec.plane_bytes(), rest_size(),
-                rests_.as<std::uint8_t>() + (rows.begin + row) * rest_size());
+    std::copy_n(code + codec.plane_bytes(), rest_size(), rests_ + (rows.begin + row) * rest_size());
 
     const double base = least_base(factors.norm, factors.lean) / (extremes.unit * extremes.unit);
     extremes.least_base[block] = std::min(extremes.least_base[block], static_cast<float>(base));
@@ -127,13 +186,13 @@ void CodeTable::lay_out(size_t run, const std::uint8_t* codes, const float* alig
 
 void CodeTable::copy_code(size_t row, std::uint8_t* code) const {
   const SignRun run = signs(row / kRunRows);
-  const size_t place = slots_.as<Slot>()[row].place;
+  const size_t place = slots_[row].place;
   for (size_t byte = 0, bytes = codec.plane_bytes(); byte < bytes; ++byte) {
     code[byte] = run.signs[offset_of(place, byte, run.blocks)];
   }
   std::uint8_t* rest = code + codec.plane_bytes();
   if (has_more()) {
-    std::copy_n(rests_.as<std::uint8_t>() + row * rest_size(), rest_size(), rest);
+    std::copy_n(rests_ + row * rest_size(), rest_size(), rest);
   } else {
     const Slot& slot = slots(row / kRunRows)[place];
     const Factors factors{slot.norm, slot.alignment, std::sqrt(static_cast<float>(codec.m)),
@@ -142,9 +201,20 @@ void CodeTable::copy_code(size_t row, std::uint8_t* code) const {
   }
 }
 
-size_t CodeTable::nbytes() const {
-  return signs_.size() + slots_.size() + rests_.size() + extremes_.size() * sizeof(Extremes) +
-         least_alignments_.size() * sizeof(BlockValues);
+std::vector<uint64_t> CodeTable::placed(RowBits rows) const {
+  if (rows.size() != ceil_div(count, 8)) refuse("the bits must be those of ", count, " rows");
+  std::vector<uint64_t> words(ceil_div(count, kBlockRows));
+  for (size_t first = 0; first < count; first += 64) {
+    uint64_t bits = 0;
+    std::memcpy(&bits, &rows[first / 8], std::min<size_t>(8, rows.size() - first / 8));
+    for (bits &= ~uint64_t{0} >> (64 - std::min<size_t>(64, count - first)); bits != 0;
+         bits &= bits - 1) {
+      const size_t place = slots_[first + static_cast<size_t>(std::countr_zero(bits))].place;
+      words[first / kRunRows * kRunBlocks + place / kBlockRows] |= uint64_t{1}
+                                                                   << place % kBlockRows;
+    }
+  }
+  return words;
 }
 
 }  // namespace jlsketch

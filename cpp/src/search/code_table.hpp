@@ -24,18 +24,27 @@ static_assert(sizeof(Slot) == 16, "as SignRun::details says");
 class CodeTable {
  public:
   CodeTable(const Corpus& corpus, const Codec& its_codec, bool precise, const Options& options);
+  /// Copies the codes of these rows of other tables, which have the same codec.
+  struct Source {
+    const CodeTable* table;
+    std::span<const std::int64_t> rows;
+  };
+  CodeTable(const Corpus& corpus, const Codec& its_codec, std::span<const Source> sources,
+            const Options& options);
+  /// On the bytes() of another, which it does not own.
+  CodeTable(const Corpus& corpus, const Codec& its_codec, std::span<const std::byte> saved);
 
   [[nodiscard]] size_t runs() const { return ceil_div(count, kRunRows); }
   [[nodiscard]] Range rows_of(size_t run) const { return Range{0, count}.piece(run, kRunRows); }
   [[nodiscard]] SignRun signs(size_t run) const {
-    return {signs_.as<std::uint8_t>() + run * kRunBlocks * sections_ * kSectionBytes,
+    return {signs_ + run * kRunBlocks * sections_ * kSectionBytes,
             ceil_div(rows_of(run).size(), kBlockRows),
             &extremes_[run].least_base,
             &extremes_[run].inverse_norm,
             &least_alignments_[run * stages.size()],
             slots(run)};
   }
-  [[nodiscard]] const Slot* slots(size_t run) const { return slots_.as<Slot>() + run * kRunRows; }
+  [[nodiscard]] const Slot* slots(size_t run) const { return slots_ + run * kRunRows; }
 
   /// A score is base(row) + a term of the query - `cross_factor` <r, s>.
   [[nodiscard]] double base(float norm, float lean) const {
@@ -55,7 +64,8 @@ class CodeTable {
   /// Puts a row's code together again.
   void copy_code(size_t row, std::uint8_t* code) const;
 
-  [[nodiscard]] size_t nbytes() const;
+  [[nodiscard]] std::span<const std::byte> bytes() const { return bytes_; }
+  [[nodiscard]] std::vector<uint64_t> placed(RowBits rows) const;
 
   /// Bounds the relative error of the float arithmetic behind factors and exact scores.
   static constexpr double kRounding = 1e-5;
@@ -73,6 +83,11 @@ class CodeTable {
     BlockValues inverse_norm;
   };
 
+  static_assert(sizeof(Extremes) == 520, "as docs/format.md says");
+
+  /// Lays its arrays out in `saved` or, if that is null, in memory of its own.
+  CodeTable(const Corpus& corpus, const Codec& its_codec, const std::byte* saved);
+
   template <class T>
   void encode_run(const Corpus& corpus, size_t run, unsigned threads);
   void lay_out(size_t run, const std::uint8_t* codes, const float* alignments);
@@ -81,11 +96,13 @@ class CodeTable {
   }
 
   size_t sections_;
-  Buffer signs_;
-  Buffer slots_;
-  Buffer rests_;  // each row's code without its signs
-  std::vector<Extremes> extremes_;
-  std::vector<BlockValues> least_alignments_;
+  Buffer memory_;
+  std::span<const std::byte> bytes_;
+  std::uint8_t* signs_ = nullptr;
+  Slot* slots_ = nullptr;
+  std::uint8_t* rests_ = nullptr;  // each row's code without its signs
+  Extremes* extremes_ = nullptr;
+  BlockValues* least_alignments_ = nullptr;
 };
 
 }  // namespace jlsketch

@@ -42,6 +42,10 @@ void check_corpus(const Corpus& corpus) {
     refuse("a reader must give float32 or float64");
   }
   const size_t count = stored_count(corpus);
+  if (corpus.checks != nullptr &&
+      (!std::holds_alternative<DenseView>(corpus.rows) || corpus.checks->size() != count)) {
+    refuse("checks need dense rows in memory, and a checksum for each of ", count);
+  }
   for (const std::int64_t row : corpus.subset.value_or(std::span<const std::int64_t>{})) {
     if (static_cast<size_t>(row) >= count) refuse("the subset names row ", row, " of ", count);
   }

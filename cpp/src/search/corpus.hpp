@@ -15,6 +15,16 @@ inline bool has_reader(const Corpus& corpus) {
   return std::holds_alternative<RowReader>(corpus.rows);
 }
 
+inline size_t stored_row(const Corpus& corpus, size_t row) {
+  return corpus.subset ? static_cast<size_t>((*corpus.subset)[row]) : row;
+}
+
+inline void check_rows(const Corpus& corpus, Range rows) {
+  for (size_t row = rows.begin; corpus.checks != nullptr && row < rows.end; ++row) {
+    corpus.checks->check(std::get<DenseView>(corpus.rows), stored_row(corpus, row));
+  }
+}
+
 /// Refuses what would lead outside memory, or cannot be searched.
 void check_corpus(const Corpus& corpus);
 
@@ -72,10 +82,7 @@ class PreparedRows {
   /// Loads row_at(0) .. row_at(count - 1).
   template <class RowAt>
   void gather(size_t count, const RowAt& row_at) {
-    const auto stored = [&](size_t place) {
-      const size_t row = row_at(place);
-      return corpus_.subset ? static_cast<size_t>((*corpus_.subset)[row]) : row;
-    };
+    const auto stored = [&](size_t place) { return stored_row(corpus_, row_at(place)); };
     if (view_ == nullptr) {
       std::vector<std::int64_t> wanted(count);
       for (size_t i = 0; i < count; ++i) wanted[i] = static_cast<std::int64_t>(stored(i));

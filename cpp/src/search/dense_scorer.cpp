@@ -48,6 +48,7 @@ class DenseScorer final : public Scorer {
       if (piece % 16 == 15 || slab > tile) checkpoint();
       const Range held = rows.piece(piece, slab);
       const Range next{held.end, std::min(rows.end, held.end + tile)};
+      check_rows(corpus_, held);
       if (screen && piece >= screened_from) {
         screen->measure(held, next);
         const size_t passed = score_passing(*screen, held, loaded, limits, sink);
@@ -75,6 +76,7 @@ class DenseScorer final : public Scorer {
 
   void score(size_t query, std::span<Scored> rows) const override {
     fetch(rows);
+    for (const Scored& each : rows) check_rows(corpus_, {each.row, each.row + 1});
     PreparedRows<T> loaded(corpus_, rows.size());
     score_through(loaded, query, rows);
   }

@@ -5,7 +5,6 @@
 #include <atomic>
 
 #include "data/sparse.hpp"
-#include "maps/finite.hpp"
 #include "search/corpus.hpp"
 #include "search/pursuit.hpp"
 
@@ -21,36 +20,31 @@ constexpr size_t kLongestRound = 1 << 15;
 constexpr size_t kRerankCost = 8;
 /// With fewer rows than this for each result, exact search was quicker on all the data tried.
 constexpr size_t kRowsPerResult = 64;
-
-double score_limit(Metric metric, double radius) {
-  if (std::isnan(radius) || (radius < 0 && metric != Metric::inner_product)) {
-    refuse("radius must be a number, and for a distance at least 0");
-  }
-  const double score = metric == Metric::euclidean ? radius * radius
-                       : metric == Metric::cosine  ? 2 * radius
-                                                   : -radius;
-  // A little more, for rows whose value only rounds to the radius.
-  return std::isinf(score) ? score : score + 1e-6 * std::abs(score);
-}
+/// Where fewer than one row in this many is allowed, scoring just those beats scanning codes.
+constexpr size_t kSparsestFiltered = 1024;
 
 class Search {
  public:
-  Search(const Store& store, const Queries& queries, const Request& request, const Options& options)
+  Search(const Store& store, const Queries& queries, const Request& request, const Options& options,
+         Progress& earlier)
       : store_(store),
         queries_(queries),
         request_(request),
+        earlier_(earlier),
         first_number_(options.first_vector),
         threads_(checked_threads(options)),
-        rows_(count_of(store.corpus)) {
-    if (!(request.recall > 0 && request.recall <= 1)) refuse("recall must lie in (0, 1]");
-    if (!request.radius) require_between("top", request.top, 1, kAllRows - 1);
+        rows_(count_of(store.corpus)),
+        allowed_(store.allowed.bits != nullptr ? store.allowed.count : rows_) {
+    for (Ranking& ranking : earlier.rankings)
+      results_ += request.radius ? ranking.kept().size() : 0;
     for (size_t q = 0; q < count_of(queries); ++q) rankings_.push_back(new_ranking(q));
   }
 
   void run() {
     std::vector<size_t> hard(rankings_.size());
     std::iota(hard.begin(), hard.end(), 0);
-    if (store_.filter && (request_.radius || request_.top <= rows_ / kRowsPerResult)) {
+    const bool are_many = request_.radius || request_.top <= allowed_ / kRowsPerResult;
+    if (store_.filter && are_many && allowed_ >= rows_ / kSparsestFiltered) {
       std::vector<char> finished(hard.size());
       for_each_group(hard, kFilteredTogether, [&](const QueryGroup& group, unsigned threads) {
         filter(group, threads, finished);
@@ -87,24 +81,25 @@ class Search {
     });
   }
 
-  Neighbours results() && {
-    Neighbours found;
-    found.reranked = reranked_;
-    size_t total = 0;
-    for (Ranking& ranking : rankings_) total += ranking.kept().size();
-    found.rows.reserve(total);
-    found.values.reserve(total);
+  void add_to(Progress& progress) {
     for (size_t q = 0; q < rankings_.size(); ++q) {
-      append(std::move(rankings_[q].kept()), q, found);
+      if (progress.rows == 0) {
+        progress.rankings[q] = std::move(rankings_[q]);
+        continue;
+      }
+      for (const auto [score, row] : rankings_[q].kept()) {
+        progress.rankings[q].add({score, progress.rows + row});
+      }
     }
-    return found;
+    progress.rows += rows_;
+    progress.reranked += reranked_;
   }
 
  private:
+  /// A row must beat what the earlier stores gave.
   [[nodiscard]] Ranking new_ranking(size_t query) const {
-    const size_t first_row = request_.pairs ? first_number_ + query + 1 : 0;
-    if (!request_.radius) return {request_.top, kInfinity, first_row};
-    return {kAllRows, score_limit(store_.corpus.metric, *request_.radius), first_row};
+    const Ranking& earlier = earlier_.rankings[query];
+    return {earlier.top(), earlier.threshold(), request_.pairs ? first_number_ + query + 1 : 0};
   }
 
   /// Enough rows for their cache misses to overlap, or for a reader's call to pay.
@@ -140,7 +135,8 @@ class Search {
     const auto scorer = store_.scorer(group);
     const Range rows{first_row(group), rows_};
     if (rows.size() == 0) return;
-    const double cycles = static_cast<double>(rows.size() * (group.members.size() + 4)) *
+    const size_t scored = are_few_allowed() ? allowed_ : rows.size();
+    const double cycles = static_cast<double>(scored * (group.members.size() + 4)) *
                           static_cast<double>(std::min<size_t>(width_of(store_.corpus), 4096)) / 16;
     const unsigned parts = store_.serial ? 1 : threads_worth(cycles, threads);
     std::vector<std::vector<Ranking>> own(parts);
@@ -152,7 +148,8 @@ class Search {
       const size_t begin = rows.begin + rows.size() * part / parts;
       const size_t end = rows.begin + rows.size() * (part + 1) / parts;
       size_t added = 0;
-      scorer->scan({begin, end}, limits, [&](size_t q, Scored found) {
+      scan_allowed(*scorer, {begin, end}, limits, [&](size_t q, Scored found) {
+        if (!store_.allowed.has(found.row)) return;
         Ranking& ranking = own[part][q];
         const size_t before = ranking.kept().size();
         ranking.add(found);
@@ -169,17 +166,38 @@ class Search {
         for (const Scored& found : own[part][q].kept()) ranking.add(found);
       }
     }
-    reranked_ += rows.size() * group.members.size();
+    reranked_ += scored * group.members.size();
+  }
+
+  [[nodiscard]] bool are_few_allowed() const { return allowed_ < rows_ / kRerankCost; }
+
+  /// As Scorer::scan, but it reads only the allowed rows if those are few.
+  void scan_allowed(const Scorer& scorer, Range rows, std::span<const double> limits,
+                    ScoreSink sink) const {
+    if (!are_few_allowed()) return scorer.scan(rows, limits, sink);
+    std::vector<Scored> listed;
+    for (size_t row = rows.begin; row < rows.end;) {
+      for (listed.clear(); row < rows.end && listed.size() < rerank_batch(); ++row) {
+        while (row % 8 == 0 && row + 8 < rows.end && store_.allowed.bits[row / 8] == 0) row += 8;
+        if (store_.allowed.has(row)) listed.push_back({0, row});
+      }
+      checkpoint();
+      for (size_t q = 0; q < limits.size() && !listed.empty(); ++q) {
+        scorer.score(q, listed);
+        for (const Scored& each : listed) sink(q, each);
+      }
+    }
   }
 
   /// Searches through the filter. A query that it does not help enough is left unfinished.
   void filter(const QueryGroup& group, unsigned threads, std::span<char> finished) {
     const auto scorer = store_.scorer(group);
-    const auto filter = store_.filter(group, *scorer);
+    const auto filter = store_.filter(group, *scorer, store_.allowed);
     std::vector<Pursuit> active;
     for (size_t q = 0; q < group.members.size(); ++q) {
       active.emplace_back(q, rankings_[group.members[q]], *scorer, *filter, rerank_batch());
-      if (request_.radius || request_.pairs) continue;
+      const bool has_threshold = active.back().ranking().threshold() < kInfinity;
+      if (request_.radius || request_.pairs || (has_threshold && earlier_.rows >= rows_)) continue;
       filter->suggest(q, request_.top, active.back().doubtful());
       active.back().start();
     }
@@ -189,7 +207,8 @@ class Search {
     for (size_t begin = first_row(group) / granule * granule; begin < rows_ && !active.empty();) {
       checkpoint();
       // Thresholds fall quickly at first, so rounds start short and then grow.
-      const size_t length = std::clamp(begin / 2 / granule * granule, granule, kLongestRound);
+      const size_t length =
+          std::clamp((earlier_.rows + begin) / 2 / granule * granule, granule, kLongestRound);
       const Range round{begin, std::min(rows_, begin + length)};
       scan_round(*filter, round, threads, active, found);
       begin = round.end;
@@ -250,41 +269,21 @@ class Search {
   [[nodiscard]] bool is_hopeless(const Pursuit& pursuit, size_t reached) const {
     const size_t first = std::min(reached, pursuit.ranking().first_row());
     const size_t scanned = reached - first;
-    const size_t all = rows_ - first;
-    const bool telling =
-        scanned >= all / 16 && (request_.radius || scanned >= kRowsPerResult * request_.top);
+    const size_t all = std::min(rows_ - first, kRerankCost * allowed_);
+    const bool telling = scanned >= (rows_ - first) / 16 &&
+                         (request_.radius || scanned >= kRowsPerResult * request_.top);
     return pursuit.unresolved() > all / kRerankCost ||
            (telling && pursuit.unresolved() > scanned / 2);
-  }
-
-  [[nodiscard]] double rounded(double value) const {
-    return store_.narrow ? static_cast<float>(value) : value;
-  }
-
-  /// Turns one query's scores into the metric's values.
-  void append(std::vector<Scored> kept, size_t query, Neighbours& found) const {
-    const Metric metric = store_.corpus.metric;
-    const double sign = metric == Metric::inner_product ? -1 : 1;
-    for (Scored& each : kept) {
-      if (metric == Metric::euclidean) each.score = std::sqrt(each.score);
-      each.score = rounded(metric == Metric::cosine ? each.score / 2 : each.score);
-      if (std::isinf(each.score)) refuse_overflow(first_number_ + query, DType::float32);
-    }
-    std::sort(kept.begin(), kept.end());  // after rounding, which can make values equal
-    for (const Scored& each : kept) {
-      if (request_.radius && each.score > rounded(sign * *request_.radius)) break;
-      found.rows.push_back(static_cast<std::int64_t>(each.row));
-      found.values.push_back(sign * each.score + 0.0);
-    }
-    found.starts.push_back(static_cast<std::int64_t>(found.rows.size()));
   }
 
   const Store& store_;
   const Queries& queries_;
   const Request& request_;
+  const Progress& earlier_;
   size_t first_number_;
   unsigned threads_;
   size_t rows_;
+  size_t allowed_;
   std::vector<Ranking> rankings_;
   std::atomic<size_t> reranked_ = 0;
   std::atomic<size_t> results_ = 0;
@@ -318,32 +317,19 @@ Store store_of(const Corpus& corpus, const Queries& queries, bool precise) {
           }};
 }
 
-Neighbours run_search(const Store& store, const Queries& queries, const Request& request,
-                      const Options& options) {
-  const Interruptible scope(&options.interrupt);
-  Search search(store, queries, request, options);
+void search_store(const Store& store, const Queries& queries, const Request& request,
+                  const Options& options, Progress& progress) {
+  Search search(store, queries, request, options, progress);
   search.run();
-  return std::move(search).results();
+  search.add_to(progress);
 }
 
-Neighbours search_exactly(const Corpus& corpus, const Queries& queries, const Request& request,
-                          const Options& options) {
-  check_corpus(corpus);
-  return run_search(store_of(corpus, queries, is_bunched(corpus)), queries, request, options);
-}
-
-Neighbours rerank(const Corpus& corpus, const Queries& queries,
-                  std::span<const std::int64_t> listed, size_t top, const Options& options) {
-  check_corpus(corpus);
-  const Store store = store_of(corpus, queries, is_bunched(corpus));
-  if (count_of(queries) > 0 && listed.size() % count_of(queries) != 0) {
-    refuse(listed.size(), " rows do not make equal lists for ", count_of(queries), " queries");
-  }
-  const Interruptible scope(&options.interrupt);
-  const Request request{.top = top};
-  Search search(store, queries, request, options);
+void rerank_store(const Store& store, const Queries& queries, std::span<const std::int64_t> listed,
+                  const Options& options, Progress& progress) {
+  const Request request;
+  Search search(store, queries, request, options, progress);
   search.rerank(listed);
-  return std::move(search).results();
+  search.add_to(progress);
 }
 
 }  // namespace jlsketch

@@ -17,15 +17,28 @@ struct Store {
   bool serial;
   std::function<std::unique_ptr<Scorer>(const QueryGroup&)> scorer;
   /// Without this, the search is exact.
-  std::function<std::unique_ptr<Filter>(const QueryGroup&, const Scorer&)> filter = nullptr;
+  std::function<std::unique_ptr<Filter>(const QueryGroup&, const Scorer&, const Allowed&)> filter =
+      nullptr;
+  Allowed allowed{};
 };
 
 size_t count_of(const Queries& queries);
 
-/// Checks the queries against the corpus. The store scores its original rows.
+/// Each checks the queries against the corpus. The first scores the original rows, and no more.
 Store store_of(const Corpus& corpus, const Queries& queries, bool precise);
+Store store_of(const ProjectedCorpus& projected, const Queries& queries, double recall);
+Store store_of(const Index& index, const Queries& queries, double recall, bool estimates);
 
-Neighbours run_search(const Store& store, const Queries& queries, const Request& request,
-                      const Options& options);
+/// What the stores searched so far have given. Their rows are numbered on from one to the next.
+struct Progress {
+  std::vector<Ranking> rankings;  ///< One for each query.
+  size_t rows = 0;
+  size_t reranked = 0;
+};
+
+void search_store(const Store& store, const Queries& queries, const Request& request,
+                  const Options& options, Progress& progress);
+void rerank_store(const Store& store, const Queries& queries, std::span<const std::int64_t> listed,
+                  const Options& options, Progress& progress);
 
 }  // namespace jlsketch

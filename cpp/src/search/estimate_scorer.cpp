@@ -52,7 +52,9 @@ class EstimateScorer final : public Scorer {
     for (size_t i = 0; i < count; ++i) {
       const Factors row = codec.factors(&codes[i * codec.code_size()]);
       for (size_t q = queries.begin; q < queries.end; ++q) {
-        visit(q, i, score_of(row, q, products.at(q - queries.begin, i)));
+        const double score = score_of(row, q, products.at(q - queries.begin, i));
+        if (std::isnan(score)) refuse("the code of row ", row_at(i), " is damaged");
+        visit(q, i, score);
       }
     }
   }

@@ -22,6 +22,17 @@ struct Probe {
   std::vector<Candidate>* found;
 };
 
+/// The rows that a search may find.
+struct Allowed {
+  const std::uint8_t* bits = nullptr;  ///< Without these, all.
+  size_t count = 0;
+  const uint64_t* placed = nullptr;  ///< Perhaps: a word for each block of a CodeTable.
+
+  [[nodiscard]] bool has(size_t row) const {
+    return bits == nullptr || (bits[row / 8] >> row % 8 & 1) != 0;
+  }
+};
+
 class Filter {
  public:
   Filter() = default;
@@ -38,7 +49,8 @@ class Filter {
   virtual void suggest(size_t /*query*/, size_t /*top*/, std::vector<Candidate>& /*found*/) {}
   /// Chooses how the query's next rows are scanned.
   virtual void plan(size_t /*query*/, double /*threshold*/) {}
-  /// Adds the rows whose bound is within each probe's threshold. Threads may scan side by side.
+  /// Adds the allowed rows whose bound is within each probe's threshold. Threads may scan side by
+  /// side.
   virtual void scan(Range rows, std::span<const Probe> probes) const = 0;
   /// Tightens up to kMostScored candidates, if more is known of them than the scan used.
   virtual void refine(size_t /*query*/, std::span<Candidate> /*candidates*/) const {}

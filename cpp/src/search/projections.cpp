@@ -23,8 +23,9 @@ double rounding_of(DType dtype) {
 class ProjectionFilter final : public Filter {
  public:
   ProjectionFilter(const Projections& given, bool products, double recall, const QueryGroup& group,
-                   const Scorer& originals)
+                   const Scorer& originals, const Allowed& allowed)
       : given_(given),
+        allowed_(allowed),
         products_(products),
         stored_{given.rows},
         queries_(given.queries),
@@ -59,6 +60,7 @@ class ProjectionFilter final : public Filter {
       limits.push_back(largest_projected(square, probe.query));
     }
     dense_scorer(stored_, {queries_, members}, false)->scan(rows, limits, [&](size_t i, Scored at) {
+      if (!allowed_.has(at.row)) return;
       const Probe& probe = probes[i];
       Candidate candidate{at.row, at.score * given_.unit * given_.unit,
                           least_true(at.score, probe.query)};
@@ -86,6 +88,7 @@ class ProjectionFilter final : public Filter {
   }
 
   const Projections& given_;
+  Allowed allowed_;
   bool products_;
   Corpus stored_;
   Queries queries_;
@@ -105,9 +108,9 @@ bool follows_chi_square(const Projection& map) {
          map == Projection::make(family, map.n_features(), map.n_components(), map.seed());
 }
 
-Neighbours search_projections(const Corpus& corpus, const Projections& projections,
-                              const Queries& queries, const Request& request,
-                              const Options& options) {
+Store store_of(const ProjectedCorpus& projected, const Queries& queries, double recall) {
+  const Corpus& corpus = projected.corpus;
+  const Projections& projections = projected.projections;
   check_corpus(corpus);
   check_corpus({projections.rows});
   const Projection& map = projections.map;
@@ -128,13 +131,14 @@ Neighbours search_projections(const Corpus& corpus, const Projections& projectio
     refuse("the projections' unit must be positive, and their error in [0, 0.5)");
   }
   Store store = store_of(corpus, queries, is_bunched(corpus));
-  if (request.recall < 1) {
-    store.filter = [&](const QueryGroup& group, const Scorer& originals) {
-      return std::make_unique<ProjectionFilter>(projections, products, request.recall, group,
-                                                originals);
+  if (recall < 1) {
+    store.filter = [&projections, products, recall](
+                       const QueryGroup& group, const Scorer& originals, const Allowed& allowed) {
+      return std::make_unique<ProjectionFilter>(projections, products, recall, group, originals,
+                                                allowed);
     };
   }
-  return run_search(store, queries, request, options);
+  return store;
 }
 
 }  // namespace jlsketch

@@ -12,8 +12,9 @@ inline constexpr size_t kFewQueries = 4;
 /// The memory of these rows, if they can be read straight from it.
 inline Upcoming upcoming_rows(const Corpus& corpus, Range rows) {
   const auto* view = std::get_if<DenseView>(&corpus.rows);
-  if (view == nullptr || corpus.subset || rows.size() == 0) return {};
-  Upcoming memory = upcoming(*view, rows, {0, view->width()});
+  if (view == nullptr || rows.size() == 0 || (corpus.subset && rows.size() > 1)) return {};
+  const size_t first = stored_row(corpus, rows.begin);
+  Upcoming memory = upcoming(*view, {first, first + rows.size()}, {0, view->width()});
   if (memory.stride != static_cast<ptrdiff_t>(memory.bytes)) return memory;
   return {memory.first, 0, 1, memory.lines * memory.bytes};
 }

@@ -59,8 +59,9 @@ struct Evidence {
 class SignFilter final : public Filter {
  public:
   SignFilter(const CodeTable& table, const Scorer& queries, size_t count, double recall,
-             bool refines)
+             bool refines, const Allowed& allowed)
       : table_(table),
+        allowed_(allowed),
         last_(table.stages.size() - 1),
         step_(kPenaltyStep / std::sqrt(static_cast<double>(table.codec.d))),
         refines_(refines && table.has_more()) {
@@ -93,7 +94,7 @@ class SignFilter final : public Filter {
     if (query.least_penalties.empty()) sample(query, 0, nullptr);
     query.planned_for = threshold;
     query.stage = last_;
-    const SignRun run = table_.signs(0);
+    const SignRun run = signs_of(0);
     const SignQuery scanned = for_kernel(query, 0, threshold);
     auto least_cost = static_cast<double>(sections(last_));
     double later = 0;  // the cost of the stages after this one
@@ -167,6 +168,12 @@ class SignFilter final : public Filter {
     return ceil_div(table_.stages[stage], kSectionSigns);
   }
 
+  [[nodiscard]] SignRun signs_of(size_t run) const {
+    SignRun signs = table_.signs(run);
+    if (allowed_.placed != nullptr) signs.allowed = allowed_.placed + run * kRunBlocks;
+    return signs;
+  }
+
   [[nodiscard]] Noise noise_for(double loss) const {
     const double z = normal_quantile(loss);
     // A table covers four signs. Penalties spread over several steps, so its error is uniform.
@@ -214,13 +221,20 @@ class SignFilter final : public Filter {
 
   /// Scans a run in full, for each block's least penalty at each stage and for its best row.
   void sample(Query& query, size_t run, std::vector<Candidate>* best_rows) const {
-    const SignRun signs = table_.signs(run);
+    const SignRun signs = signs_of(run);
     const size_t count = table_.rows_of(run).size();
     const Scratch<BlockPenalties> sums(signs.blocks);
     std::fill_n(sums.data(), signs.blocks, BlockPenalties{});
-    // The places past the last row must not count as its best.
-    for (size_t place = count; place < signs.blocks * kBlockRows; ++place) {
-      sums[place / kBlockRows].of[BlockPenalties::index_of(place % kBlockRows)] = 2000;
+    // Places past the last row, and rows that are not allowed, must not count as a block's best.
+    for (size_t block = 0; block < signs.blocks; ++block) {
+      const size_t present = std::min(kBlockRows, count - block * kBlockRows);
+      uint64_t wanted = ~uint64_t{0} >> (kBlockRows - present);
+      if (signs.allowed != nullptr) wanted &= signs.allowed[block];
+      if (~wanted == 0) continue;
+      sums[block].of.fill(2000);
+      for (; wanted != 0; wanted &= wanted - 1) {
+        sums[block].of[BlockPenalties::index_of(static_cast<size_t>(std::countr_zero(wanted)))] = 0;
+      }
     }
     BlockLimits least{};
     for (size_t stage = 0; stage < last_ + (best_rows != nullptr ? 1 : 0); ++stage) {
@@ -253,7 +267,7 @@ class SignFilter final : public Filter {
       scanned[i] = for_kernel(queries_[probes[i].query], run, probes[i].threshold);
       scanned[i].hits = hits + i * kRunRows;
     }
-    kernel_set().scan_signs(table_.signs(run), {stage, last_ + 1}, scanned.data(), probes.size());
+    kernel_set().scan_signs(signs_of(run), {stage, last_ + 1}, scanned.data(), probes.size());
     for (size_t i = 0; i < probes.size(); ++i) {
       add_candidates(queries_[probes[i].query], run, {scanned[i].hits, scanned[i].hit_count},
                      probes[i].threshold, *probes[i].found);
@@ -271,6 +285,7 @@ class SignFilter final : public Filter {
       Evidence evidence;
       for (const auto [place, penalty] : hits.subspan(part.begin, part.size())) {
         if (place >= rows.size()) continue;  // the last block is filled up with empty places
+        if (!allowed_.has(rows.begin + slots[place].row)) continue;
         evidence.add(rows.begin + slots[place].row, slots[place],
                      best - step * static_cast<float>(penalty));
       }
@@ -307,6 +322,7 @@ class SignFilter final : public Filter {
   }
 
   const CodeTable& table_;
+  Allowed allowed_;
   size_t last_;  // the stage of all the signs
   double step_;
   double inverse_length_ = inverse_root(table_.stages.back());
@@ -319,8 +335,8 @@ class SignFilter final : public Filter {
 }  // namespace
 
 std::unique_ptr<Filter> sign_filter(const CodeTable& table, const Scorer& queries, size_t count,
-                                    double recall, bool refines) {
-  return std::make_unique<SignFilter>(table, queries, count, recall, refines);
+                                    double recall, bool refines, const Allowed& allowed) {
+  return std::make_unique<SignFilter>(table, queries, count, recall, refines, allowed);
 }
 
 }  // namespace jlsketch

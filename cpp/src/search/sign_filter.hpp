@@ -12,7 +12,7 @@ inline constexpr size_t kNarrowestFiltered = 32;
 
 /// `refines` says whether to tighten the bounds with the whole codes, where those say more.
 std::unique_ptr<Filter> sign_filter(const CodeTable& table, const Scorer& queries, size_t count,
-                                    double recall, bool refines);
+                                    double recall, bool refines, const Allowed& allowed);
 
 /// Scores the rows by their codes' estimates. `queries` gives only the prepared queries.
 std::unique_ptr<Scorer> estimate_scorer(const CodeTable& table, Metric metric,

@@ -12,6 +12,8 @@ NAMES_SHOWN = 5
 
 
 def integer(name: str, value: Any, least: int = 1, most: int = 2**53) -> int:
+    if type(value) is int and least <= value <= most:  # far quicker than the test below
+        return value
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise TypeError(f"{name} must be an integer, not {value!r}")
     if not least <= int(value) <= most:

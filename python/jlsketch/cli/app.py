@@ -6,12 +6,14 @@ from collections.abc import Sequence
 import click
 
 from .._support.runtime import info as installation
-from .commands import audit, info, monitor, plan, project, tune
+from .commands import audit, index, info, monitor, pairs, plan, project, search, tune
 from .statuses import CLOSED_PIPE, INTERRUPTED
 
 
 @click.group(
-    commands=[each.command for each in (plan, project, audit, tune, monitor, info)],
+    commands=[
+        each.command for each in (plan, project, audit, tune, monitor, index, search, pairs, info)
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     invoke_without_command=True,
     subcommand_metavar="COMMAND [ARGS]...",

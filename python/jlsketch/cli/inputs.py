@@ -1,13 +1,14 @@
 """Reads a command's input files, and passes the readers' notes on."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._support.checks import some
 from .._support.sealed import checksum
 from ..io import Reading, Table, open_table
-from .display import notes_of
+from .display import notes_of, with_progress
 
 if TYPE_CHECKING:
     from ..pipeline import Artifact
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 def read(sources: Sequence[str], reading: Reading) -> Table:
     table = open_table(sources, reading)
     notes_of(table)
+    table.watch = functools.partial(with_progress, rows=table.known_rows)
     return table
 
 

@@ -62,6 +62,19 @@ sources = click.argument("sources", metavar="SOURCE...", nargs=-1, required=True
 queries_column = click.option(
     "--queries-column", metavar="NAME", help="The queries' column or array, if not --column."
 )
+folder = click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+ids = click.option(
+    "--ids", metavar="COLUMN", help="The rows' ids.  [default: id or word, if there]"
+)
+metric = click.option(
+    "--metric",
+    type=click.Choice(["euclidean", "cosine", "inner_product"]),
+    help="[default: euclidean]",
+)
+recall = click.option("--recall", type=float, help="The least recall.  [default: 0.99]")
+results = click.option(
+    "--output", "-o", type=OUTPUT, help="Write the results to .parquet or .jsonl."
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 force = click.option("--force", is_flag=True, help="Replace output files that exist.")
 save_map = click.option("--save-map", type=OUTPUT, help="Write the map to this JSON file.")

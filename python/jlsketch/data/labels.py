@@ -22,7 +22,7 @@ def as_slices(slices: Any, count: int, what: str) -> Slices | None:
         return None
     if isinstance(slices, str | Mapping) or len(getattr(slices, "shape", [count])) != 1:
         raise TypeError(f"slices must be a flat sequence with a label for each of the {what}")
-    values = [_label(value) for value in as_list(slices)]
+    values = [plain_label(value) for value in as_list(slices)]
     if len(values) != count:
         raise ValueError(f"slices needs one label for each of {count} {what}, not {len(values)}")
     try:
@@ -33,7 +33,7 @@ def as_slices(slices: Any, count: int, what: str) -> Slices | None:
     return Slices(labels, np.array([places[value] for value in values], np.int32))
 
 
-def _label(value: Any) -> Any:
+def plain_label(value: Any) -> Any:
     if hasattr(value, "item") and not isinstance(value, np.datetime64 | np.timedelta64):
         value = value.item()  # a NumPy scalar, or a tensor of one number
     missing = is_instance(value, "pandas.api.typing", "NAType") or value != value

@@ -101,6 +101,10 @@ class Rows:
             rows = np.arange(*rows.indices(len(self)))
         return dataclasses.replace(self, subset=self._in_matrix(rows))
 
+    def on(self, matrix: Matrix) -> "Rows":
+        """Other rows, which are scaled and normalised as these are."""
+        return Rows(matrix, self.name, False, self.scale, self.normalize)
+
     def normalized(self) -> "Rows":
         return dataclasses.replace(self, normalize=True)
 

@@ -13,7 +13,7 @@ from .._support.results import Result
 from ..data import Array
 from ..maps import Projection
 from ..pipeline import Artifact, SearchSettings, as_artifact
-from ..search.index import default_candidates
+from ..search.requests import default_candidates
 from ..search.stores.base import Store
 from ..search.stores.floats import FloatStore
 from . import plots
@@ -114,7 +114,7 @@ def recall(
         candidates=default_candidates(artifact.search, top) if candidates is None else candidates,
     )
     truth = GroundTruth(artifact.preprocessing, artifact.rows(X), queries, settings, slices, seed)
-    store = FloatStore(truth.corpus, artifact.map, tuned.dtype if artifact.search else None)
+    store = FloatStore.project(truth.corpus, artifact.map, tuned.dtype if artifact.search else None)
     return measure_recall(truth, store, settings, alpha)
 
 

@@ -7,7 +7,7 @@ from ..data import Array, Matrix, Rows
 from ..data.sparse import narrowed
 from ..search.corpus import Corpus
 from ..search.metrics import EUCLIDEAN, Metric
-from ..search.stores.base import ExactStore, Store
+from ..search.stores.base import Allowed, ExactStore, Store
 from .distances import DistanceTable
 
 PCA_ROWS = 2048
@@ -67,5 +67,9 @@ class PCAStore(Store):
         # PCA shortens vectors unevenly, so its output is not normalised again for cosine.
         self._scan = ExactStore(Corpus(Rows(reduced), EUCLIDEAN))
 
-    def shortlist(self, queries: Rows, count: int, threads: int | None = None) -> Array:
-        return self._scan.shortlist(Rows(self._pca.reduce(queries, self._k)), count, threads)
+    def shortlist(
+        self, queries: Rows, count: int, threads: int | None = None, allowed: Allowed | None = None
+    ) -> Array:
+        return self._scan.shortlist(
+            Rows(self._pca.reduce(queries, self._k)), count, threads, allowed
+        )

@@ -195,7 +195,7 @@ def _dimensions(dimensions: Iterable[int] | None, width: int) -> list[int]:
 
 
 def _store(testbed: Testbed, p: Projection) -> FloatStore:
-    return FloatStore(testbed.truth.corpus, p, testbed.settings.dtype)
+    return FloatStore.project(testbed.truth.corpus, p, testbed.settings.dtype)
 
 
 def _try_map(testbed: Testbed, p: Projection, seed: int) -> Trial:

@@ -73,6 +73,7 @@ class Labelled(Table):
             )
 
     def _load(self) -> Matrix:
+        self._table.watch = self.watch
         self._require_rows(len(self._table))
         return self._table.vectors
 
@@ -102,6 +103,7 @@ class Labelled(Table):
 _INHERITED = (
     "source",
     "notes",
+    "watch",
     "width",
     "dtype",
     "sparse",

@@ -4,7 +4,7 @@ import functools
 import itertools
 import tempfile
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -84,6 +84,8 @@ class Table(NamedRows):
     def __init__(self, path: Path | str) -> None:
         self.source, self.notes = str(path), list[str]()
         self.paths = [Path(path)]
+        # The blocks pass through this while `vectors` decodes them, as for a progress bar.
+        self.watch: Callable[[Iterator[Block]], Iterator[Block]] = iter
 
     @abstractmethod
     def _parts(self, labels: Sequence[str]) -> Iterable[Part]:
@@ -120,7 +122,7 @@ class Table(NamedRows):
         return self._load()
 
     def _load(self) -> Matrix:
-        found = map(_finite_vectors, self._blocks(()))
+        found = map(_finite_vectors, self.watch(self._blocks(())))
         if self.sparse:
             return stack_rows(list(found))
         return _gathered(found, self.width, self.dtype)

@@ -65,7 +65,7 @@ class Preprocessing:
             return steps, steps.rows(X)
         rows = as_rows(X)
         steps = cls(rows.width, names_of(X, rows.width), None, scale, normalize, first_index_of(X))
-        return steps, steps._applied(rows)
+        return steps, steps.applied(rows)
 
     def rows(self, X: Any, name: str = "X") -> Rows:
         """X as a map sees it. Nothing is scaled or read from disk until it is asked for."""
@@ -81,7 +81,7 @@ class Preprocessing:
         rows = as_rows(X, name)
         if rows.width != self.n_features:
             raise ValueError(f"{name} has {rows.width} features; expected {self.n_features}")
-        return self._applied(rows)
+        return self.applied(rows)
 
     def factors(self, dtype: np.dtype[Any]) -> Array | None:
         """`scale` as a vector, for rows that are worked on in `dtype`."""
@@ -94,7 +94,7 @@ class Preprocessing:
             )
         return self.scale.reshape(-1)
 
-    def _applied(self, rows: Rows) -> Rows:
+    def applied(self, rows: Rows) -> Rows:
         if self.scale is None and not self.normalize:
             return rows
         return dataclasses.replace(rows, scale=self.factors(rows.dtype), normalize=self.normalize)

@@ -1,5 +1,6 @@
 """Nearest neighbours and near pairs, at a stated recall."""
 
-from .index import Index, pairs
+from .index import Index
+from .near_pairs import pairs
 
 __all__ = ["Index", "pairs"]

@@ -1,43 +1,52 @@
-"""`Index` and `pairs`: check what is asked for, and choose the store that finds it."""
+"""`Index`: checks what is asked for, and hands it to the latest snapshot."""
 
 import itertools
-import numbers
+import threading
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .. import _core
-from .._support.checks import flag, integer
-from .._support.progress import progress
-from ..data import Array, Rows, blocks
-from ..maps import Projection, SparseJL
-from ..pipeline import Artifact, Preprocessing, SearchSettings, as_artifact
+from .._support.checks import flag, integer, one_of
+from .._support.files import FilePath
+from ..data import Array, Matrix, Rows, as_rows
+from ..data.sparse import stack_rows
+from ..maps import Projection
+from ..pipeline import Artifact, as_artifact
 from .corpus import Corpus
+from .filters import scope_of
+from .labels import Column, checked_labels, checked_where
 from .metrics import EUCLIDEAN, INNER_PRODUCT, metric_named
-from .requests import Found, Request
-from .stores.base import ExactStore, Store
-from .stores.codes import CodeStore
+from .requests import Found, Request, checked_recall, default_candidates, range_request, too_many
+from .saving import folder as saving
+from .scheme import Scheme
+from .segments import Held, Segment
+from .snapshot import Snapshot
+from .stores.base import Scope, search_scopes
 from .stores.faiss import FaissStore
-from .stores.floats import FloatStore
-
-# Sparse rows with more entries than this take longer to scan than projections of this size.
-SPARSE_COMPONENTS = 256
-# The queries of one step of `pairs`, and so of its progress bar.
-PAIRS_STEP = 8192
+from .stores.remote import cluster_of, shard
 
 
 class Index:
-    """Nearest-neighbour search over the rows of X, at a stated recall.
+    """Nearest-neighbour search at a stated recall, over rows that can be added and removed.
 
-    It scans short codes of the rows, and reranks against X itself all that they cannot rule out. X
-    is not copied, so must not change. Any number of threads may search at once.
+    It scans short codes of the rows, and reranks against the originals all that they cannot rule
+    out. Any number of threads may search and update it: a search sees all of an update or none.
 
     Parameters
     ----------
+    X
+        The first rows, if any. X is not copied, so must not change. With a `distributed` client
+        open, a Dask array is sharded over its workers.
     p
         A map or an `Artifact`, to scan float projections in place of codes.
     metric
         "euclidean", "cosine" or "inner_product"; by default the artifact's, else Euclidean.
+    ids
+        Integers or strings. Without them, rows are numbered, and no number is used twice.
+    labels
+        For each name, a value for each row, by which searches can be filtered.
     recall
         The least chance that each true neighbour is found; by default 0.99. 1 is exact search.
     bits, n_components, seed
@@ -49,12 +58,16 @@ class Index:
         With a map: the saved `projected` of an earlier index, or a FAISS index to do the scan.
     """
 
+    _now: Snapshot
+
     def __init__(
         self,
-        X: Any,
+        X: Any = None,
         p: Projection | Artifact | None = None,
         *,
         metric: str | None = None,
+        ids: Any = None,
+        labels: Any = None,
         recall: float | None = None,
         bits: int | None = None,
         n_components: int | None = None,
@@ -64,42 +77,52 @@ class Index:
         faiss_index: Any = None,
         threads: int | None = None,
     ) -> None:
-        self._tuned: SearchSettings | None = None
-        self.map: Projection | None = None
         if p is None:
             _refuse_unused("without a map", projected=projected, faiss_index=faiss_index)
-            self._steps, rows = Preprocessing.fitted(X)
         else:
-            _refuse_code_settings("with a map", rerank, bits=bits, n_components=n_components)
-            artifact = as_artifact(p, X)
-            self._steps, self._tuned, self.map = (
-                artifact.preprocessing,
-                artifact.search,
-                artifact.map,
-            )
-            rows = artifact.rows(X)
+            _refuse_unused("with a map", bits=bits, n_components=n_components)
+            if not flag("rerank", rerank):
+                raise ValueError("rerank=False needs codes, which are not used with a map")
+        artifact = None if p is None else as_artifact(p, X)
         if metric is None:
-            metric = self._tuned.metric if self._tuned else EUCLIDEAN.name
-        self.metric, self._length, self._dtype = metric, len(rows), rows.dtype
-        corpus = Corpus(rows, metric_named(metric))
+            metric = artifact.search.metric if artifact and artifact.search else EUCLIDEAN.name
+        scheme = Scheme(
+            metric_named(metric),
+            artifact,
+            None if bits is None else integer("bits", bits),
+            None if n_components is None else integer("n_components", n_components),
+            integer("seed", seed, 0, 2**64 - 1),
+            flag("rerank", rerank),
+            None if recall is None else checked_recall(recall),
+            artifact.preprocessing if artifact else None,
+        )
+        self._begin(Snapshot(scheme), uses_faiss=faiss_index is not None)
+        self._wanted(recall)
+        if X is None:
+            given = {"ids": ids, "labels": labels, "projected": projected}
+            _refuse_unused("without X", **given, faiss_index=faiss_index)
+            return
+        scheme, rows = scheme.rows(X)
+        kind, numbers = self._now.new_ids(ids, len(rows))
+        values = checked_labels(labels, len(rows), rows.is_vector)
         if not len(rows):
-            raise ValueError("X has no rows to search")
-        if rows.dtype == np.float64 or (rows.sparse and p is None):  # else reducing checks enough
-            corpus.metric.prepare(rows).require_measurable()
+            self._now = Snapshot(scheme, label_names=tuple(values))
+            return
+        stores = _first_stores(scheme, rows, projected, faiss_index, threads)
+        held, start = [], 0
+        for store in stores:
+            own = slice(start, start := start + len(store.corpus))
+            columns = {name: Column.of(column[own]) for name, column in values.items()}
+            some = numbers if len(stores) == 1 else numbers.select(np.arange(len(rows))[own])
+            held.append(Held.whole(Segment.of(store, some, columns, owns_rows=False)))
+        self._now = Snapshot(scheme).with_segments(kind, values, held, len(rows))
 
-        self._store: Store
-        dtype = self._tuned.dtype if self._tuned else None
-        if self.map is not None and faiss_index is not None:
-            self._store = FaissStore(corpus, self.map, faiss_index, dtype, projected)
-        elif self.map is not None:
-            self._store = FloatStore(corpus, self.map, dtype, projected, threads)
-        elif rows.sparse:
-            _refuse_code_settings("for sparse rows", rerank, bits=bits)
-            self._store = _sparse_store(corpus, n_components, seed, threads)
-        else:
-            rerank = flag("rerank", rerank)
-            self._store = CodeStore(corpus, seed, bits, n_components, rerank, threads)
-        self._recall = self._checked_recall(recall)
+    def _begin(self, snapshot: Snapshot, uses_faiss: bool = False) -> None:
+        self._now, self._uses_faiss = snapshot, uses_faiss
+        self._obstacle = FaissStore.obstacle if uses_faiss else snapshot.scheme.obstacle
+        self._updating, self._saving = threading.Lock(), threading.Lock()
+        self._revisions: set[str] = set()
+        self._unfiltered: tuple[Snapshot, list[Scope]] | None = None
 
     def search(
         self,
@@ -108,22 +131,28 @@ class Index:
         candidates: int | None = None,
         *,
         recall: float | None = None,
+        where: Any = None,
+        among: Any = None,
         threads: int | None = None,
     ) -> tuple[Array, Array]:
-        """The best rows and their exact values, each of shape (queries, top), or (top,) for one.
+        """The best rows' ids and exact values, each of shape (queries, top), or (top,) for one.
 
-        Distances rise and inner products fall. Equal ones come in row order. `candidates` reranks a
-        fixed number of rows, in place of `recall`. Where a FAISS index finds too few, the row is -1
+        Distances rise and inner products fall. Equal ones come in row order. Only rows pass whose
+        labels have the values in `where`, such as {"lang": ["fr", "de"]}, and whose ids are `among`
+        those given; if fewer than `top` do, there are that many columns. `candidates` reranks a
+        fixed number of rows, in place of `recall`. Where a FAISS index finds too few, the id is -1
         and the value infinite.
         """
-        top = integer("top", top)
+        now, top = self._now, integer("top", top)
         candidates = self._shortlist_length(top, candidates, recall)
-        top = min(top, len(self))
+        batch = _as_queries(now.scheme, queries)
+        scopes = self._scopes(now, where, among, len(batch))
+        top = min(top, sum(map(len, scopes)))
         request = Request(top, recall=self._wanted(recall), candidates=candidates, threads=threads)
-        batch, found = self._run(queries, request)
-        rows, values = found.table(top, -np.inf if self.metric == INNER_PRODUCT.name else np.inf)
-        values = values.astype(np.promote_types(self._dtype, batch.dtype), copy=False)
-        return (rows[0], values[0]) if batch.is_vector else (rows, values)
+        missing = -np.inf if now.scheme.metric is INNER_PRODUCT else np.inf
+        rows, values = _run(scopes, batch, request).table(top, missing)
+        ids, values = now.ids_of(rows), values.astype(_result_type(now.scheme, batch), copy=False)
+        return (ids[0], values[0]) if batch.is_vector else (ids, values)
 
     def within(
         self,
@@ -131,154 +160,282 @@ class Index:
         radius: float,
         *,
         recall: float | None = None,
+        where: Any = None,
+        among: Any = None,
         max_pairs: int = _core.MOST_RESULTS,
         threads: int | None = None,
     ) -> tuple[Array, Array] | list[tuple[Array, Array]]:
-        """For each query, (rows, values) of all rows at most `radius` away, best first.
+        """For each query, (ids, values) of all rows at most `radius` away, best first.
 
         For inner products, `radius` is the least product. One vector gives one pair, not a list.
         More than `max_pairs` results in all are refused.
         """
-        batch, found = self._run(queries, self._range_request(radius, recall, max_pairs, threads))
-        values = found.values.astype(np.promote_types(self._dtype, batch.dtype), copy=False)
+        now = self._now
+        request = range_request(now.scheme.metric, radius, self._wanted(recall), max_pairs, threads)
+        batch = _as_queries(now.scheme, queries)
+        found = _run(self._scopes(now, where, among, len(batch)), batch, request)
+        ids = now.ids_of(found.rows)
+        values = found.values.astype(_result_type(now.scheme, batch), copy=False)
         spans = itertools.starmap(slice, itertools.pairwise(found.starts.tolist()))
-        results = [(found.rows[span], values[span]) for span in spans]
+        results = [(ids[span], values[span]) for span in spans]
         return results[0] if batch.is_vector else results
+
+    def add(self, X: Any, ids: Any = None, labels: Any = None) -> Array:
+        """Copies rows in, and returns their ids. A row replaces any that has its id.
+
+        The first rows fix the width and the type, which must hold all later ones exactly. A label
+        that a row is not given is None.
+        """
+        with self._updating:
+            now = self._now
+            scheme, rows = now.scheme.rows(X)
+            kind, numbers = now.new_ids(ids, len(rows))
+            values = checked_labels(labels, len(rows), rows.is_vector)
+            if len(rows):
+                now = now if scheme is now.scheme else now._replace(scheme=scheme)
+                self._publish(now.added(_block_to_add(scheme, rows), kind, numbers, values))
+        return numbers[:].copy()
+
+    def remove(self, ids: Any) -> None:
+        """Removes one row or several. If any id is unknown, none is removed."""
+        with self._updating:
+            numbers = self._now.own_ids(ids)
+            numbers.require_distinct()
+            self._publish(self._now.without(numbers, required=True))
+
+    def get(self, ids: Any) -> Matrix:
+        """The rows as they were given. One id gives one vector."""
+        now = self._now
+        if not now.scheme.rerank:
+            raise ValueError("with rerank=False the index keeps no rows")
+        numbers, places, blocks = now.own_ids(ids), [], []
+        for place, which, rows in now.locate(numbers, required=True):
+            places.append(which)
+            blocks.append(now.scheme.cast(now.held[place].segment.store.corpus.originals(rows)))
+        if not blocks:
+            return np.empty((0, self.n_features or 0), now.scheme.dtype)
+        stacked = stack_rows(blocks) if now.scheme.sparse else np.concatenate(blocks)
+        stacked = stacked[np.argsort(np.concatenate(places))]
+        return stacked[0] if _is_one(ids) else stacked
+
+    def labels(self, ids: Any) -> dict[str, Any]:
+        """For each label's name, an array of these rows' values. One id gives the values alone."""
+        now = self._now
+        numbers = now.own_ids(ids)
+        found = {name: np.empty(len(numbers), object) for name in now.label_names}
+        for place, which, rows in now.locate(numbers, required=True):
+            for name, values in found.items():
+                values[which] = now.held[place].segment.label(name)[rows]
+        return {name: values[0] for name, values in found.items()} if _is_one(ids) else found
+
+    def save(self, folder: FilePath, originals: str = "copy") -> None:
+        """Writes what the folder lacks. If that fails or is killed, what it held stays whole.
+
+        With `originals="link"`, the file that X is mapped from is named, and not copied. A folder
+        that holds anything else, or that another writer has saved to, is refused.
+        """
+        self._save(Path(folder), one_of("originals", originals, ("copy", "link")) == "link")
+
+    def _save(self, folder: Path, link: bool, replace: bool = False) -> None:
+        if self._uses_faiss:
+            raise ValueError("an index with a faiss_index cannot be saved: use faiss.write_index")
+        with self._saving:
+            with self._updating:
+                self._publish(now := self._now.sealed())
+            saving.save(now, folder, link, None if replace else self._revisions)
+
+    @classmethod
+    def load(cls, folder: FilePath) -> "Index":
+        """Maps a saved index into memory. Each part is checked when it is first read."""
+        snapshot, revision = saving.load(Path(folder))
+        index = cls.__new__(cls)
+        index._begin(snapshot)
+        index._revisions.add(revision)
+        return index
+
+    def verify(self) -> None:
+        """Checks every byte that was loaded from files, linked originals included."""
+        for held in self._now.held:
+            held.segment.require_unchanged()
+            held.segment.verify()
+
+    @property
+    def metric(self) -> str:
+        return self._now.scheme.metric.name
+
+    @property
+    def map(self) -> Projection | None:
+        return artifact.map if (artifact := self._now.scheme.artifact) else None
+
+    @property
+    def n_features(self) -> int | None:
+        """None until the first rows are added."""
+        return steps.n_features if (steps := self._now.scheme.steps) else None
 
     @property
     def projected(self) -> Array | None:
-        """With a map, the projections of X. None for a FAISS index that was given full."""
-        return getattr(self._store, "projected", None) if self.map else None
+        """With a map, the rows' projections. None for a FAISS index that was given full."""
+        if self.map is None:
+            return None
+        parts = []
+        for held in self._now.held:
+            held.segment.require_unchanged()
+            store = held.segment.store
+            if not hasattr(store, "projected"):
+                store = self._now.scheme.store(store.corpus.rows)
+            if (projected := getattr(store, "projected", None)) is None:
+                return None
+            parts.append(projected if held.live is None else projected[held.live_rows()])
+        empty = np.empty((0, self.map.n_components), np.float16)
+        return parts[0] if len(parts) == 1 else np.concatenate([empty, *parts])
 
     @property
     def nbytes(self) -> int:
-        """The memory of the codes or projections. It counts neither X nor a FAISS index."""
-        return self._store.nbytes
+        """The memory of the codes or projections, ids, labels and added rows; not of X."""
+        return sum(held.segment.nbytes for held in self._now.held)
+
+    def settings(self) -> dict[str, Any]:
+        """What the index is, as JSON values."""
+        now, scheme = self._now, self._now.scheme
+        names = scheme.steps and scheme.steps.feature_names
+        return {
+            "n_rows": now.rows,
+            "n_features": self.n_features,
+            "feature_names": list(names) if names else None,
+            "first_index": scheme.steps and scheme.steps.first_index,
+            "dtype": None if scheme.dtype is None else scheme.dtype.name,
+            "metric": self.metric,
+            "recall": None if self._obstacle else self._wanted(None),
+            "map": self.map and self.map.spec,
+            "bits": scheme.bits,
+            "n_components": scheme.n_components,
+            "rerank": scheme.rerank,
+            "ids": now.id_kind,
+            "labels": list(now.label_names),
+            "segments": len(now.held),
+        }
 
     def __len__(self) -> int:
-        return self._length
+        return self._now.rows
+
+    def __contains__(self, id: object) -> bool:
+        now = self._now
+        try:
+            numbers = now.own_ids([id])
+        except (TypeError, ValueError):
+            return False
+        return bool(list(now.locate(numbers, required=False)))
+
+    def __getstate__(self) -> tuple[Snapshot, bool]:
+        return self._now, self._uses_faiss
+
+    def __setstate__(self, state: tuple[Snapshot, bool]) -> None:
+        self._begin(*state)
 
     def __repr__(self) -> str:
-        if isinstance(self._store, CodeStore):
-            kept = f"{self._store.n_components:,} x {self._store.bits}-bit codes"
-        else:
-            p = self.map or getattr(self._store, "map", None)
-            kept = repr(p.spec) if p else "exact"
+        scheme, kept = self._now.scheme, "sparse" if self._now.scheme.sparse else "codes"
+        if self.map:
+            kept = repr(self.map.spec)
+        elif scheme.dtype is not None and scheme.uses_codes:
+            kept = f"{scheme.n_components:,} x {scheme.bits}-bit codes"
         return f"<Index of {len(self):,} rows, {self.metric}, {kept}>"
 
-    def _checked_recall(self, recall: Any) -> float | None:
+    def _publish(self, snapshot: Snapshot) -> None:
+        self._now, self._unfiltered = snapshot, None
+
+    def _scopes(self, now: Snapshot, where: Any, among: Any, queries: int) -> list[Scope]:
+        for held in now.held:
+            held.segment.require_unchanged()
+        is_plain, known = where is None and among is None, self._unfiltered
+        if is_plain and known and known[0] is now:
+            return known[1]
+        condition = frozenset() if where is None else checked_where(where, now.label_names)
+        ids = None if among is None else now.own_ids(among, "among")
+        scopes = [
+            scope
+            for held, first in zip(now.held, now.firsts(), strict=False)
+            if len(scope := scope_of(held, first, condition, ids, queries))
+        ]
+        if is_plain:
+            self._unfiltered = now, scopes
+        return scopes
+
+    def _wanted(self, recall: Any) -> float:
         if recall is None:
-            return None
-        if isinstance(recall, bool) or not isinstance(recall, numbers.Real):
-            raise TypeError(f"recall must be a number, not {recall!r}")
-        if not 0 < float(recall) <= 1:
-            raise ValueError(f"recall must lie in (0, 1], not {recall}")
-        if self._store.obstacle and (recall != 1 or not hasattr(self._store, "corpus")):
-            raise ValueError(f"no recall can be promised, since {self._store.obstacle}")
+            return self._now.scheme.recall or _core.DEFAULT_RECALL
+        recall = checked_recall(recall)
+        if self._obstacle and (recall != 1 or not self._now.scheme.rerank):
+            raise ValueError(f"no recall can be promised, since {self._obstacle}")
         return float(recall)
 
-    def _wanted(self, recall: float | None) -> float:
-        return self._checked_recall(recall) or self._recall or _core.DEFAULT_RECALL
-
-    def _shortlist_length(
-        self, top: int, candidates: int | None, recall: float | None
-    ) -> int | None:
+    def _shortlist_length(self, top: int, candidates: Any, recall: Any) -> int | None:
         """The rows to rerank, or None to let the recall decide."""
+        scheme = self._now.scheme
         if candidates is not None:
             if recall is not None:
                 raise ValueError(
                     "give candidates or recall, not both: each decides what is reranked"
                 )
-            if not hasattr(self._store, "corpus"):
+            if not scheme.rerank:
                 raise ValueError("with rerank=False there are no rows to rerank candidates against")
             return integer(f"candidates for top={top}", candidates, top)
-        if self.map is None or recall is not None or self._recall is not None:
+        if scheme.artifact is None or recall is not None or scheme.recall is not None:
             return None
-        if self._tuned or self._store.obstacle:
-            return default_candidates(self._tuned, top)
+        if scheme.artifact.search or self._obstacle:
+            return default_candidates(scheme.artifact.search, top)
         return None
 
-    def _range_request(
-        self, radius: float, recall: float | None, max_pairs: int, threads: int | None
-    ) -> Request:
-        if isinstance(radius, bool) or not isinstance(radius, numbers.Real):
-            raise TypeError(f"radius must be a number, not {radius!r}")
-        if np.isnan(radius) or (radius < 0 and self.metric != INNER_PRODUCT.name):
-            raise ValueError(f"radius must be a {self.metric} distance or product, not {radius}")
-        most = integer("max_pairs", max_pairs, 0)
-        return Request(1, float(radius), self._wanted(recall), most, threads=threads)
 
-    def _run(self, queries: Any, request: Request) -> tuple[Rows, Found]:
-        batch = self._steps.rows(queries, "queries")
-        if batch.matrix.dtype.kind in "iu" and batch.dtype == np.float64:
-            batch.require_measurable()
-        try:
-            return batch, self._store.search(batch, request)
-        except _core.TooManyResults:
-            raise _too_many(request.most_results) from None
+def _first_stores(
+    scheme: Scheme, rows: Rows, projected: Any, faiss_index: Any, threads: int | None
+) -> list[Any]:
+    if scheme.artifact and faiss_index is not None:
+        tuned = scheme.artifact.search
+        if rows.dtype == np.float64:
+            scheme.metric.prepare(rows).require_measurable()
+        corpus, dtype = Corpus(rows, scheme.metric), tuned.dtype if tuned else None
+        return [FaissStore(corpus, scheme.artifact.map, faiss_index, dtype, projected)]
+    if projected is None and (client := cluster_of(rows)):
+        return shard(Corpus(rows, scheme.metric), client, scheme.store)
+    return [scheme.store(rows, threads, projected)]
 
 
-def pairs(
-    X: Any,
-    radius: float,
-    *,
-    metric: str = "euclidean",
-    recall: float = _core.DEFAULT_RECALL,
-    seed: int = 0,
-    max_pairs: int = _core.MOST_RESULTS,
-    threads: int | None = None,
-) -> tuple[Array, Array, Array]:
-    """Rows i < j that are at most `radius` apart, and their exact distances, in order of (i, j).
+def _as_queries(scheme: Scheme, queries: Any) -> Rows:
+    batch = scheme.steps.rows(queries, "queries") if scheme.steps else as_rows(queries, "queries")
+    if batch.matrix.dtype.kind in "iu" and batch.dtype == np.float64:
+        batch.require_measurable()
+    return batch
 
-    Each such pair is found with a chance of at least `recall`. For cosine, a radius of 0.1 means a
-    cosine of 0.9 or more; for inner products it is the least product. More than `max_pairs` pairs
-    are refused: m identical rows alone make m (m - 1) / 2.
-    """
-    index = Index(X, metric=metric, recall=recall, seed=seed, threads=threads)
-    request = index._range_request(radius, recall, max_pairs, threads)._replace(pairs_from=0)
-    rows, parts = index._store.corpus.rows, []
-    step = min(PAIRS_STEP, blocks.rows_in_block(rows.row_size, blocks.LARGE))
+
+def _run(scopes: list[Scope], queries: Rows, request: Request) -> Found:
+    if not scopes:
+        queries.require_finite()
+        return Found(np.zeros(len(queries) + 1, np.int64), np.empty(0, np.int64), np.empty(0), 0)
     try:
-        for span in progress(blocks.spans(0, len(rows), step), "pairs"):
-            parts.append(index._store.search(rows.select(span), request))
-            request = request.after(span.stop - span.start, parts[-1])
+        return search_scopes(scopes, queries, request)
     except _core.TooManyResults:
-        raise _too_many(max_pairs) from None
-    found = Found.joined(parts)
-    first = found.owners()
-    order = np.lexsort((found.rows, first))
-    return first, found.rows[order], found.values[order].astype(rows.dtype, copy=False)
+        raise too_many(request.most_results) from None
 
 
-def default_candidates(tuned: SearchSettings | None, top: int) -> int:
-    """A tuned shortlist or, for a longer list of results, as many candidates a neighbour."""
-    if tuned is None:
-        return SearchSettings(top=top).candidates
-    return max(tuned.candidates, top * tuned.candidates // tuned.top)
+def _result_type(scheme: Scheme, queries: Rows) -> np.dtype[Any]:
+    return queries.dtype if scheme.dtype is None else np.promote_types(scheme.dtype, queries.dtype)
 
 
-def _sparse_store(
-    corpus: Corpus, n_components: int | None, seed: int, threads: int | None
-) -> Store:
-    if n_components is None and corpus.rows.row_size <= SPARSE_COMPONENTS:
-        return ExactStore(corpus)
-    k = SPARSE_COMPONENTS if n_components is None else n_components
-    return FloatStore(corpus, SparseJL(corpus.rows.width, k, seed=seed), threads=threads)
+def _block_to_add(scheme: Scheme, rows: Rows) -> Matrix:
+    """Checked as the constructor's rows are, since they are encoded only later."""
+    block = rows.stored()
+    is_simple = type(block) is np.ndarray and block.dtype == np.float32 and rows.scale is None
+    if not (is_simple and np.isfinite(block).all()):
+        scheme.metric.prepare(rows.on(block)).require_measurable()
+    if rows.sparse != scheme.sparse:
+        block = rows.for_core(sparse=True) if scheme.sparse else block.toarray()
+    return scheme.cast(block)
+
+
+def _is_one(ids: Any) -> bool:
+    return isinstance(ids, str | int | np.integer)
 
 
 def _refuse_unused(where: str, **given: object) -> None:
     if unused := [name for name, value in given.items() if value is not None]:
         raise ValueError(f"{unused[0]} has no use {where}")
-
-
-def _refuse_code_settings(where: str, rerank: bool, **given: object) -> None:
-    _refuse_unused(where, **given)
-    if not flag("rerank", rerank):
-        raise ValueError(f"rerank=False needs codes, which are not used {where}")
-
-
-def _too_many(limit: int) -> ValueError:
-    return ValueError(
-        f"more than max_pairs={limit:,} pairs lie within the radius: lower the radius, remove "
-        "identical rows first, or raise max_pairs"
-    )

@@ -1,12 +1,16 @@
 """What a search asks for, and what it finds."""
 
+import numbers
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _core
+from .._support.checks import integer
 from ..data import Array
+from ..pipeline import SearchSettings
+from .metrics import INNER_PRODUCT, Metric
 
 
 class Request(NamedTuple):
@@ -62,3 +66,35 @@ class Found(NamedTuple):
         rows, values = np.full(shape, -1), np.full(shape, missing)
         rows[present], values[present] = self.rows, self.values
         return rows, values
+
+
+def checked_recall(recall: Any) -> float:
+    if isinstance(recall, bool) or not isinstance(recall, numbers.Real):
+        raise TypeError(f"recall must be a number, not {recall!r}")
+    if not 0 < float(recall) <= 1:
+        raise ValueError(f"recall must lie in (0, 1], not {recall}")
+    return float(recall)
+
+
+def range_request(
+    metric: Metric, radius: Any, recall: float, max_pairs: int, threads: int | None
+) -> Request:
+    if isinstance(radius, bool) or not isinstance(radius, numbers.Real):
+        raise TypeError(f"radius must be a number, not {radius!r}")
+    if np.isnan(float(radius)) or (radius < 0 and metric != INNER_PRODUCT):
+        raise ValueError(f"radius must be a {metric.name} distance or product, not {radius}")
+    return Request(1, float(radius), recall, integer("max_pairs", max_pairs, 0), threads=threads)
+
+
+def default_candidates(tuned: SearchSettings | None, top: int) -> int:
+    """A tuned shortlist or, for a longer list of results, as many candidates a neighbour."""
+    if tuned is None:
+        return SearchSettings(top=top).candidates
+    return max(tuned.candidates, top * tuned.candidates // tuned.top)
+
+
+def too_many(limit: int) -> ValueError:
+    return ValueError(
+        f"more than max_pairs={limit:,} pairs lie within the radius: lower the radius, remove "
+        "identical rows first, or raise max_pairs"
+    )

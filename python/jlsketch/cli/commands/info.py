@@ -21,7 +21,7 @@ LONGEST_MAP_LINE = 2**26
 @options.reading
 @options.as_json
 def command(sources: tuple[str, ...], reading: Reading, as_json: bool) -> None:
-    """Describe this installation, a map, or files of vectors.
+    """Describe this installation, a map, a saved index, or files of vectors.
 
     \b
     Examples:
@@ -32,6 +32,8 @@ def command(sources: tuple[str, ...], reading: Reading, as_json: bool) -> None:
     content: dict[str, Any]
     if not sources:
         content = dict(jl.info())
+    elif len(sources) == 1 and Path(sources[0], "index.json").is_file():
+        content = jl.Index.load(sources[0]).settings()
     elif len(sources) == 1 and _is_map(Path(sources[0]), reading):
         content = jl.Artifact.load(sources[0]).settings()
     else:

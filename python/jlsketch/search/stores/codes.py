@@ -1,52 +1,79 @@
 """Rows as quantised codes."""
 
+from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from ... import _core
 from ...data import Array, Rows
-from ..corpus import Corpus, in_blocks
-from ..requests import Found, Request
-from .base import Store
+from ..corpus import Corpus
+from ..requests import Request
+from .base import Allowed, Scope, Store, search_scopes
 
 
 class CodeStore(Store):
     """Without `rerank` it lets go of the corpus, and its results are estimates."""
 
-    def __init__(
-        self,
+    kind = "codes"
+
+    def __init__(self, corpus: Corpus, codes: _core.Index, seed: int, rerank: bool) -> None:
+        self.corpus = corpus if rerank else shape_only(corpus, len(corpus))
+        self.codes, self._seed, self.has_originals = codes, seed, rerank
+        self.nbytes = codes.table.nbytes
+
+    @classmethod
+    def encode(
+        cls,
         corpus: Corpus,
         seed: int,
         bits: int | None,
         n_components: int | None,
         rerank: bool,
+        center: Array | None = None,
         threads: int | None = None,
-    ) -> None:
+    ) -> "CodeStore":
         with corpus.rows.numbered_from(0, "has a distance from the rows' mean beyond"):
-            self._codes = _core.Index(corpus.native, seed, bits, n_components, rerank, threads)
-        self.bits, self.n_components = self._codes.bits, self._codes.n_components
-        self.nbytes, self._seed, self.reranks = self._codes.nbytes, seed, rerank
-        if rerank:
-            self.corpus = corpus
-        else:
-            self.obstacle = "with rerank=False the results are estimates"
+            codes = _core.Index(
+                corpus.native, seed, bits, n_components, rerank, center, None, threads
+            )
+        return cls(corpus, codes, seed, rerank)
+
+    @classmethod
+    def joined(cls, stores: Sequence["CodeStore"]) -> "CodeStore":
+        """Of stores that have one centre, and no originals."""
+        corpus = shape_only(stores[0].corpus, sum(len(store.corpus) for store in stores))
+        chosen = [(store.codes, np.arange(len(store.corpus))) for store in stores]
+        return cls(corpus, _core.Index.select(corpus.native, chosen), stores[0]._seed, False)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if not self.reranks:
+        if not self.has_originals:
             raise TypeError("an index is pickled as its rows, and with rerank=False it has none")
-        return CodeStore, (self.corpus, self._seed, self.bits, self.n_components, True)
+        settings = self._seed, self.codes.bits, self.codes.n_components, True
+        return CodeStore.encode, (self.corpus, *settings, np.array(self.codes.center))
 
-    def search_to_recall(self, queries: Rows, request: Request) -> Found:
-        return self._run(self._codes.search, queries, request)
+    def native(self, queries: Rows | None, request: Request) -> object:
+        return self.codes
 
-    def shortlist(self, queries: Rows, count: int, threads: int | None = None) -> Array:
-        found = self._run(self._codes.shortlist, queries, Request(count, threads=threads))
-        return found.table(count)[0]
+    def shortlist(
+        self, queries: Rows, count: int, threads: int | None = None, allowed: Allowed | None = None
+    ) -> Array:
+        scope = Scope(self, allowed, estimates=True)
+        return search_scopes([scope], queries, Request(count, threads=threads)).table(count)[0]
 
-    @staticmethod
-    def _run(method: Any, queries: Rows, request: Request) -> Found:
-        return in_blocks(
-            queries,
-            request,
-            is_sparse=False,
-            search=lambda block, _, asked: method(block, asked.for_core(), asked.threads),
-        )
+    def placed(self, bits: Array) -> Array:
+        return self.codes.placed(bits)
+
+    def select(self, rows: Array, copy: bool) -> "CodeStore":
+        corpus = self.corpus.select(rows, copy and self.has_originals)
+        codes = _core.Index.select(corpus.native, [(self.codes, rows)])
+        return CodeStore(corpus, codes, self._seed, self.has_originals)
+
+    def contents(self) -> dict[str, Any]:
+        return {"center": self.codes.center, "table": self.codes.table}
+
+
+def shape_only(corpus: Corpus, count: int) -> Corpus:
+    """A corpus like this one, of so many rows of zeros that take no memory."""
+    zeros = np.broadcast_to(np.zeros(1, corpus.rows.dtype), (count, corpus.rows.width))
+    return Corpus(corpus.rows.on(zeros), corpus.metric)

@@ -11,7 +11,7 @@ from ...maps import Projection
 from ...pipeline import project
 from ..corpus import Corpus
 from ..metrics import COSINE, EUCLIDEAN, INNER_PRODUCT
-from .base import Store
+from .base import Allowed, ExactStore, Store
 from .floats import as_saved, check_saved, reduce_queries
 from .reduction import Reduction
 
@@ -22,7 +22,9 @@ PROBED_ROWS = 64
 class FaissStore(Store):
     """Fills an empty index, or checks that a full one holds the projections in row order."""
 
+    kind = "faiss"
     obstacle = "a FAISS index may miss rows"
+    is_local = False
 
     def __init__(
         self, corpus: Corpus, p: Projection, index: Any, dtype: DTypeLike | None, saved: Any
@@ -43,7 +45,11 @@ class FaissStore(Store):
             self.projected = Reduction(p)(rows, dtype if self._reduce.is_plain else None)
         self._fill(self.projected if self._reduce.is_plain else self._reduce(rows))
 
-    def shortlist(self, queries: Rows, count: int, threads: int | None = None) -> Array:
+    def shortlist(
+        self, queries: Rows, count: int, threads: int | None = None, allowed: Allowed | None = None
+    ) -> Array:
+        if allowed:  # not every kind of FAISS index can leave rows out
+            return ExactStore(self.corpus).shortlist(queries, count, threads, allowed)
         if self._index.ntotal != len(self.corpus):
             raise _refuse_count(self._index, self.corpus)
         reduced = reduce_queries(self._reduce, self.corpus, queries, threads)

@@ -1,19 +1,20 @@
 """Rows as their projections by a map."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ... import _core
-from ...data import Array, Rows, as_rows, blocks
+from ...data import Array, Rows, as_rows, blocks, sparse
 from ...data.rows import squared_norms
-from ...maps import Projection
+from ...maps import Projection, from_spec
 from ...pipeline import project
-from ..corpus import Corpus, in_blocks
+from ..corpus import Corpus
 from ..metrics import COSINE, EUCLIDEAN, INNER_PRODUCT
-from ..requests import Found, Request
-from .base import ExactStore, Store
+from ..requests import Request
+from .base import Allowed, ExactStore, Store
 from .reduction import Reduction
 
 # How far saved projections may be from fresh ones: enough for any 16-bit float.
@@ -21,38 +22,46 @@ TOLERANCE = 0.01
 
 
 class FloatStore(Store):
-    """Keeps them in `dtype`, or uses the `saved` ones if those are right and precise enough."""
+    kind = "floats"
+    projects_queries = True
 
     def __init__(
-        self,
+        self, corpus: Corpus, reduce: Reduction, stored: Array, squared_norms: Array, error: float
+    ) -> None:
+        """`error` bounds that of `stored`. Only inner products need the rows' `squared_norms`."""
+        self.corpus, self.map, self._reduce = corpus, reduce.map, reduce
+        self._stored, self._squared_norms, self._error = stored, squared_norms, error
+        self._saved: Array | None = None
+        # Angles between projections mean nothing once the origin has moved.
+        moved = corpus.metric == COSINE and reduce.centre is not None
+        self._scan = ExactStore(Corpus(Rows(stored), EUCLIDEAN if moved else corpus.metric))
+        self.nbytes, self.obstacle = stored.nbytes + squared_norms.nbytes, obstacle_of(self.map)
+
+    @classmethod
+    def project(
+        cls,
         corpus: Corpus,
         p: Projection,
         dtype: DTypeLike | None = None,
         saved: Any = None,
         threads: int | None = None,
-    ) -> None:
-        self.corpus, self.map, self._error = corpus, p, 0.0
-        rows = corpus.metric.prepare(corpus.rows)
-        self._saved = None if saved is None else as_saved(saved, rows, p)
-        if self._saved is not None:
-            self._error = check_saved(self._saved, corpus, p)
-            dtype = np.float16 if self._saved.itemsize == 2 else self._saved.dtype
-        self._reduce = Reduction.fitted(rows, p, dtype or rows.dtype)
-        if self._saved is not None and self._reduce.is_plain and self._error <= TOLERANCE:
-            self._stored = self._saved
+    ) -> "FloatStore":
+        """Keeps them in `dtype`, or uses the `saved` ones if those are right and precise enough."""
+        rows, error = corpus.metric.prepare(corpus.rows), 0.0
+        if saved is not None:
+            saved = as_saved(saved, rows, p)
+            error = check_saved(saved, corpus, p)
+            dtype = np.float16 if saved.itemsize == 2 else saved.dtype
+        reduce = Reduction.fitted(rows, p, dtype or rows.dtype)
+        if saved is not None and reduce.is_plain and error <= TOLERANCE:
+            stored = saved
         else:
-            self._stored, self._error = self._reduce(rows, dtype, threads), 0.0
-
-        self._squared_norms = np.empty(0)
-        if corpus.metric == INNER_PRODUCT:
-            parts = [squared_norms(rows.take(span, np.float64)) for span in rows.spans()]
-            self._squared_norms = np.concatenate(parts)
-        # Angles between projections mean nothing once the origin has moved.
-        moved = corpus.metric == COSINE and self._reduce.centre is not None
-        self._scan = ExactStore(Corpus(Rows(self._stored), EUCLIDEAN if moved else corpus.metric))
-        self.nbytes = self._stored.nbytes + self._squared_norms.nbytes
-        if not _core.follows_chi_square(p.native):
-            self.obstacle = f"the distances of {p!r} do not follow the chi-square law"
+            stored, error = reduce(rows, dtype, threads), 0.0
+        spans = rows.spans() if corpus.metric == INNER_PRODUCT else []
+        norms = [squared_norms(rows.take(span, np.float64)) for span in spans]
+        store = cls(corpus, reduce, stored, np.concatenate([np.empty(0), *norms]), error)
+        store._saved = saved
+        return store
 
     @property
     def projected(self) -> Array:
@@ -60,32 +69,58 @@ class FloatStore(Store):
             return self._saved
         if self._reduce.is_plain:
             return self._stored
+        self.corpus.verify()
         return project(self.corpus.metric.prepare(self.corpus.rows), self.map)
 
-    def search_to_recall(self, queries: Rows, request: Request) -> Found:
-        if self.obstacle or request.recall == 1:
-            return self.corpus.search(queries, request)
+    def native(self, queries: Rows | None, request: Request) -> object:
+        if self.obstacle or request.recall == 1 or queries is None:
+            return self.corpus.native
         reduced = self._reduce(self.corpus.metric.prepare(queries), threads=request.threads)
+        figures = self._reduce.unit, self._error, self._squared_norms
+        return _core.Projections(
+            self.corpus.native, self.map.native, self._stored, reduced, *figures
+        )
 
-        def search(block: Any, span: slice, asked: Request) -> "_core._Found":
-            return _core.search_projections(
-                self.corpus.native,
-                self.map.native,
-                self._stored,
-                reduced[span],
-                self._reduce.unit,
-                self._error,
-                self._squared_norms,
-                block,
-                asked.for_core(),
-                asked.threads,
-            )
-
-        return in_blocks(queries, request, self.corpus.rows.sparse, search)
-
-    def shortlist(self, queries: Rows, count: int, threads: int | None = None) -> Array:
+    def shortlist(
+        self, queries: Rows, count: int, threads: int | None = None, allowed: Allowed | None = None
+    ) -> Array:
         reduced = reduce_queries(self._reduce, self.corpus, queries, threads)
-        return self._scan.shortlist(Rows(reduced, queries.name), count, threads)
+        return self._scan.shortlist(Rows(reduced, queries.name), count, threads, allowed)
+
+    def select(self, rows: Array, copy: bool) -> "FloatStore":
+        norms = self._squared_norms[rows] if len(self._squared_norms) else self._squared_norms
+        corpus = self.corpus.select(rows, copy)
+        return FloatStore(corpus, self._reduce, self._stored[rows], norms, self._error)
+
+    def contents(self) -> dict[str, Any]:
+        is_plain = self._stored.dtype.kind == "f"
+        found = {
+            "map": self.map.spec,
+            "unit": float(self._reduce.unit),
+            "error": self._error if is_plain else self._error + 2**-8,  # bfloat16's rounding
+            "projections": self._stored if is_plain else Rows(self._stored).take(),
+            "squared norms": self._squared_norms,
+        }
+        if (centre := self._reduce.centre) is not None:
+            centre = sparse.as_csr(centre)
+            found |= {"center": centre.data, "center indices": centre.indices.astype(np.int64)}
+        return found
+
+    @classmethod
+    def restored(cls, corpus: Corpus, contents: Mapping[str, Any]) -> "FloatStore":
+        centre = None
+        if (values := contents.get("center")) is not None:
+            parts = values, contents["center indices"], np.array([0, len(values)])
+            centre = corpus.rows.like(sparse.canonical(sparse.csr(*parts, (1, corpus.rows.width))))
+        reduce = Reduction(from_spec(contents["map"]), centre, contents["unit"])
+        figures = contents["squared norms"], contents["error"]
+        return cls(corpus, reduce, contents["projections"], *figures)
+
+
+def obstacle_of(p: Projection) -> str | None:
+    if _core.follows_chi_square(p.native):
+        return None
+    return f"the distances of {p!r} do not follow the chi-square law"
 
 
 def reduce_queries(reduce: Reduction, corpus: Corpus, queries: Rows, threads: int | None) -> Array:
