@@ -102,7 +102,7 @@ include(cmake/kernels.cmake)
 
 if(JLSKETCH_PYTHON)
   pybind11_add_module(_core NO_EXTRAS cpp/bindings/arguments.cpp cpp/bindings/data.cpp
-                      cpp/bindings/maps.cpp cpp/bindings/module.cpp
+                      cpp/bindings/ids.cpp cpp/bindings/maps.cpp cpp/bindings/module.cpp
                       cpp/bindings/quantizer.cpp cpp/bindings/search.cpp cpp/bindings/tokens.cpp)
   jlsketch_configure(_core)
   target_link_libraries(_core PRIVATE jlsketch)

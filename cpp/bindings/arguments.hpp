@@ -137,6 +137,7 @@ void bind_data(py::module_& module);
 void bind_maps(py::module_& module);
 void bind_quantizer(py::module_& module);
 void bind_search(py::module_& module);
+void bind_ids(py::module_& module);
 void bind_tokens(py::module_& module);
 
 }  // namespace jlsketch::bindings

@@ -53,5 +53,6 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   bind_maps(module);
   bind_quantizer(module);
   bind_search(module);
+  bind_ids(module);
   bind_tokens(module);
 }

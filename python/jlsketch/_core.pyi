@@ -196,6 +196,9 @@ class Part:
 def search(
     parts: tuple[Part, ...], queries: _Queries, request: _Request, threads: _Int | None, /
 ) -> _Found: ...
+def find_keys(
+    keys: _Array, order: _Array | None, is_sorted: bool, sought: _Array, /
+) -> tuple[_Array, _Array] | None: ...
 def row_checksums(rows: _Array, /) -> _Array: ...
 def rerank(
     corpus: Corpus, queries: _Queries, listed: _Array, request: _Request, threads: _Int | None, /

@@ -4,6 +4,8 @@ A condition on labels is worked out once for each segment. As it is used again, 
 it: first on bits in the scan's own order, and then, if it keeps few rows, on a copy of their codes.
 """
 
+import functools
+import operator
 import threading
 from dataclasses import dataclass
 
@@ -89,7 +91,9 @@ def _condition(segment: Segment, where: Where) -> _Condition:
         if where in known:
             known[where] = known.pop(where)  # the most recently used come last
             return known[where]
-    passes = np.logical_and.reduce([segment.label(name).matches(wanted) for name, wanted in where])
+    passes = functools.reduce(
+        operator.iand, (segment.label(name).matches(it) for name, it in where)
+    )
     condition = _Condition(_packed(passes), int(np.count_nonzero(passes)))
     with _lock:
         known[where] = condition

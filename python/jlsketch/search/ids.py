@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from .. import _core
 from .._support.checks import some
 from ..data import Array, as_list
 
 ROW_NUMBERS, INTEGERS, STRINGS = "row numbers", "integers", "strings"
 # Among this many ids, comparing with each is as quick as keeping them sorted.
 _FEW = 4096
+_NOWHERE = np.empty(0, np.int64), np.empty(0, np.int64)
 
 
 class Ids:
@@ -26,12 +28,14 @@ class Ids:
     @classmethod
     def of(cls, given: Any, name: str = "ids") -> "Ids":
         """One id, or any number."""
+        if type(given) is np.ndarray and given.ndim == 1 and given.dtype.kind == "i":
+            return cls(given.astype(np.int64))
+        if type(given) is int and abs(given) < 2**63:
+            return cls(np.array([given], np.int64))
         if isinstance(given, str | numbers.Integral):
             given = [given]
         elif isinstance(given, Mapping | bytes) or not isinstance(given, Iterable):
             raise TypeError(f"{name} must be integers or strings, not {given!r}")
-        if isinstance(given, np.ndarray) and given.ndim == 1 and given.dtype.kind == "i":
-            return cls(given.astype(np.int64))
         values = given if type(given) is list else as_list(given)
         kinds = set(map(type, values))
         if kinds and all(issubclass(kind, str) for kind in kinds):
@@ -93,19 +97,15 @@ class Ids:
         if isinstance(keys, range):
             which = ((sought >= keys.start) & (sought < keys.stop)).nonzero()[0]
             return which, sought[which] - keys.start
-        if len(sought) == 1 and len(keys) <= _FEW and self.texts is None:
-            rows = (keys == sought).nonzero()[0][-1:]
-            return np.zeros(len(rows), np.intp), rows
-        places = keys.searchsorted(sought, "right", self.order) - 1
-        rows = places if self.order is None else self.order[places]
-        which = (keys[rows] == sought).nonzero()[0]
-        if self.texts is None or not len(which):
-            return which, rows[which]
-        for i in which[self[rows[which]] != wanted[which]]:  # two strings share a hash
-            same = np.flatnonzero(keys == sought[i])
-            rows[i] = next(iter(same[self[same] == wanted.texts[i]][::-1]), -1)
-        which = which[rows[which] >= 0]
-        return which, rows[which]
+        is_sorted = len(sought) > 1 or len(keys) > _FEW
+        found = _core.find_keys(keys, self.order if is_sorted else None, is_sorted, sought)
+        if found is None or self.texts is None:
+            return found or _NOWHERE
+        which, rows = found
+        for i in np.flatnonzero(self[rows] != wanted[which]):  # two strings share a hash
+            same = np.flatnonzero(keys == sought[which[i]])
+            rows[i] = next(iter(same[self[same] == wanted[which[i : i + 1]]][::-1]), -1)
+        return which[rows >= 0], rows[rows >= 0]
 
 
 class PackedTexts:

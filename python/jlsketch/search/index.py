@@ -145,6 +145,9 @@ class Index:
         """
         now, top = self._now, integer("top", top)
         candidates = self._shortlist_length(top, candidates, recall)
+        is_plain = candidates is None and where is None and among is None
+        if is_plain and (one := self._search_one(now, queries, top, recall, threads)):
+            return one
         batch = _as_queries(now.scheme, queries)
         scopes = self._scopes(now, where, among, len(batch))
         top = min(top, sum(map(len, scopes)))
@@ -153,6 +156,30 @@ class Index:
         rows, values = _run(scopes, batch, request).table(top, missing)
         ids, values = now.ids_of(rows), values.astype(_result_type(now.scheme, batch), copy=False)
         return (ids[0], values[0]) if batch.is_vector else (ids, values)
+
+    def _search_one(
+        self, now: Snapshot, query: Any, top: int, recall: Any, threads: int | None
+    ) -> tuple[Array, Array] | None:
+        """The quick way for a service's one float32 query. The other way names any mistake."""
+        scheme = now.scheme
+        is_one = type(query) is np.ndarray and query.ndim > 0 and query.dtype == np.float32
+        if not (is_one and scheme.uses_codes and query.shape[:-1] in ((), (1,))):
+            return None
+        scopes, request = (
+            self._scopes(now, None, None, 1),
+            Request(top, recall=self._wanted(recall)),
+        )
+        if not (scopes and scopes[0].store.is_local) or scheme.dtype is None:
+            return None
+        parts = tuple([scope.part(None, request) for scope in scopes])
+        try:
+            _, rows, values, _ = _core.search(
+                parts, query.reshape(1, -1), request.for_core(), threads
+            )
+        except ValueError:
+            return None
+        ids, values = now.ids_of(rows), values.astype(np.promote_types(scheme.dtype, np.float32))
+        return (ids, values) if query.ndim == 1 else (ids[None], values[None])
 
     def within(
         self,

@@ -1,7 +1,9 @@
 """The labels of rows, and the conditions that filter by them."""
 
 import datetime
+import functools
 import json
+import operator
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -53,7 +55,7 @@ class Column:
     def matches(self, wanted: frozenset[Any]) -> Array:
         passes = np.fromiter(map(wanted.__contains__, self.values), bool, len(self.values))
         if 0 < len(places := np.flatnonzero(passes).tolist()) <= 8:  # far quicker than a look-up
-            return np.asarray(np.logical_or.reduce([self.codes == place for place in places]))
+            return np.asarray(functools.reduce(operator.ior, (self.codes == at for at in places)))
         return passes[self.codes]
 
     def to_json(self) -> bytes:
