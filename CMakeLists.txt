@@ -52,6 +52,7 @@ add_library(jlsketch
   cpp/src/codes/quantizer.cpp
   cpp/src/data/dense.cpp
   cpp/src/data/sparse.cpp
+  cpp/src/evaluation/tally.cpp
   cpp/src/families.cpp
   cpp/src/hadamard/fwht.cpp
   cpp/src/maps/column_map.cpp
@@ -103,8 +104,9 @@ include(cmake/kernels.cmake)
 if(JLSKETCH_PYTHON)
   pybind11_add_module(_core NO_EXTRAS cpp/bindings/arguments.cpp cpp/bindings/data.cpp
                       cpp/bindings/ids.cpp cpp/bindings/maps.cpp cpp/bindings/module.cpp
-                      cpp/bindings/quantizer.cpp cpp/bindings/search.cpp cpp/bindings/tokens.cpp)
-  jlsketch_configure(_core)
+                      cpp/bindings/quantizer.cpp cpp/bindings/search.cpp cpp/bindings/tally.cpp
+                      cpp/bindings/tokens.cpp)
+  jlsketch_use_internals(_core)
   target_link_libraries(_core PRIVATE jlsketch)
   install(TARGETS _core LIBRARY DESTINATION .)
 endif()

@@ -5,6 +5,7 @@ the format pins them, of the two results for `probe`. "fwht N" lines have only t
 "codes D M BITS SEED" lines have the codes of `probe`, about the origin and about its first row.
 """
 
+import datetime
 import zlib
 from pathlib import Path
 
@@ -17,6 +18,27 @@ PINNED = [line.split("\t") for line in (FOLDER / "digests.tsv").read_text().spli
 def probe(width, dtype):
     scrambled = np.arange(19 * width, dtype=np.uint32) * np.uint32(2654435761)
     return (scrambled.view(np.int32) / 3).astype(dtype).reshape(19, width)
+
+
+def rows():
+    """The rows of the saved indexes and of the version 2 artifact."""
+    return np.random.RandomState(0).randint(-99, 100, (200, 130)).astype(np.int8)
+
+
+def index(name):
+    import jlsketch as jl
+
+    X, labels = rows(), {"third": np.arange(200) % 3}
+    settings = {
+        "codes": {"metric": "cosine", "ids": [f"é{i}" for i in range(200)], "seed": 7},
+        "estimates": {"metric": "inner_product", "ids": 900 - np.arange(200), "rerank": False},
+        "floats": {"p": jl.SRHT(130, 16, seed=7)},
+    }[name]
+    built = jl.Index(X, labels=labels, **settings)
+    built.remove(built.search(X[5], 2)[0])
+    new_id = {"codes": "new", "estimates": -1, "floats": None}[name]
+    built.add(X[5] // 2, new_id, {"day": datetime.date(2027, 1, 4)})
+    return built
 
 
 def digest(array):

@@ -50,10 +50,30 @@ def test_audit_by_slice(cli, X):
 
 def test_monitor_raises_the_alarm(cli, X):
     cli("audit in.npy -k 8 --save-map map.json")
-    assert cli.json("monitor in.npy --map map.json")["ok"]
+    assert cli.json("monitor in.npy --map map.json", status=3)["status"] == "inconclusive"
     hidden = np.linalg.svd(jl.SRHT(20, 8, seed=0).to_dense())[2][8:]
     np.save("new.npy", X[:, :12] @ hidden)
-    assert "Alarm" in cli("monitor new.npy --map map.json", status=1).out
+    assert "Alarm" in cli("monitor new.npy --map map.json --report a.html", status=1).out
+    assert "Alarm" in Path("a.html").read_text("utf-8")
+
+
+def test_monitor_watches_a_saved_index(cli):
+    X = np.random.default_rng(0).standard_normal((900, 40))
+    for name, rows in {"old": X[:600], "new": X[600:], "moved": X[600:] + 1}.items():
+        np.save(name, rows)
+    cli("index build old.npy -o index")
+    assert cli.json("monitor new.npy --index index --queries new.npy")["recall"]["recall"] > 0.98
+    assert "mean has moved" in cli("monitor moved.npy --index index", status=1).out
+    cli("tune old.npy --recall 0.5 -k 24 --seed 0 --save-map map.json")
+    cli("monitor new.npy --map map.json --queries new.npy", status=3)
+    cli("monitor new.npy --map map.json --queries new.npy --corpus old.npy")
+    assert "Use the map" in cli("tune old.npy --eps 0.9 --at-rows 9000").out
+
+
+def test_audit_never_passes_the_worst_pair_on_a_sample(cli, X):
+    out = cli("audit in.npy -k 8 --eps 99 --max-pairs 100 --save-map map.json", status=3).out
+    assert "only more pairs can decide" in out
+    assert not Path("map.json").exists()
 
 
 def test_tune_saves_only_a_map_that_meets_the_target(cli):
@@ -100,7 +120,7 @@ def test_info(cli):
         ("plan --eps 0.1", "--points"),
         ("plan --points 9 --eps 2", "eps"),
         ("audit in.npy -k 8 --eps nan", "--eps"),
-        ("tune in.npy --recall 0.9", "--queries"),
+        ("tune in.npy", "--recall, --eps or both"),
         ("monitor in.npy --map map.json", "no baseline"),
     ],
 )

@@ -216,7 +216,7 @@ def test_maps_for_columns_in_other_orders_are_told_apart(cli, X):
 
 def test_queries_come_from_the_test_array(cli, X):
     np.savez("a.npz", train=np.vstack([X, -X, 2 * X]), test=X[:40] + 1, other=X[:45] + 1)
-    command = "tune a.npz --queries a.npz --recall 0.1 -k 16 --seed 0 --family srht"
+    command = "tune a.npz --queries a.npz --recall 0.1 --candidates 50 -k 16 --seed 0 --family srht"
     assert cli.json(command)["choice"]["recall"]["n_queries"] == 40
     assert cli.json(command, "--queries-column", "other")["choice"]["recall"]["n_queries"] == 45
 

@@ -62,6 +62,37 @@ def test_a_quantizer_opens():
     assert q.to_dict() == json.loads((frozen.FOLDER / "quantizer.json").read_text())
 
 
+def test_a_version_2_artifact_opens_and_its_statistics_mean_the_same():
+    artifact = jl.Artifact.load(frozen.FOLDER / "version2.json")
+    assert artifact.to_dict() == json.loads((frozen.FOLDER / "version2.json").read_text())
+    assert (artifact.search.n_rows, artifact.first_index) == (5000, 1)
+    stored = artifact.baseline.statistics
+    fresh = jl.audit(frozen.rows(), artifact).baseline.statistics
+    for name in ("zero_share", "repeat_share", "lengths", "distances", "center", "mean", "moments"):
+        np.testing.assert_allclose(getattr(fresh, name), getattr(stored, name), atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["codes", "estimates", "floats"])
+def test_a_saved_index_opens_and_is_written_alike(name, tmp_path):
+    def without_names(folder):
+        content = json.loads((folder / "index.json").read_text())
+        for file in (
+            it[kind] for it in content["segments"] for kind in ("file", "live") if it[kind]
+        ):
+            file["name"] = (folder / file["name"]).read_bytes()
+        return content | {"revision": None, "checksum": None}
+
+    built, stored = frozen.index(name), jl.Index.load(frozen.FOLDER / f"{name}.index")
+    stored.verify()
+    queries = frozen.rows()[::40] + 1
+    for ours, theirs in zip(built.search(queries), stored.search(queries), strict=True):
+        np.testing.assert_array_equal(ours, theirs)
+    ids = stored.search(queries[0], where={"third": 1})[0]
+    assert stored.labels(ids)["third"].tolist() == [1] * 10
+    built.save(tmp_path)
+    assert without_names(tmp_path) == without_names(frozen.FOLDER / f"{name}.index")
+
+
 def test_philox_gives_the_published_answers(reference):
     vectors = reference("philox4x32_10")
     assert len(vectors) == 3

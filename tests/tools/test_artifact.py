@@ -203,8 +203,8 @@ def test_reformatting_is_not_an_edit(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 3', "unknown artifact version 3"),
-        ('"version": 1', '"version": true', "unknown artifact version True"),
+        ('"version": 2', '"version": 3', "unknown artifact version 3"),
+        ('"version": 2', '"version": true', "unknown artifact version True"),
         ("jlsketch-artifact", "other", "not an artifact"),
         ("n_components=3", "n_components=2", "edited"),
         ('"normalize": true', '"normalize": false', "edited"),
@@ -246,9 +246,8 @@ JSON = st.recursive(
 def test_any_field_is_refused_or_read_as_written(data, value):
     content = FULL.to_dict() | {"feature_names": None}
     content["hashing"] = {"n_features": 4, "seed": 0, "signed": True}
-    holder = data.draw(
-        st.sampled_from([content, *map(content.get, ["search", "baseline", "hashing"])])
-    )
+    sections = [content[name] for name in ("search", "baseline", "hashing")]
+    holder = data.draw(st.sampled_from([content, *sections, content["baseline"]["statistics"]]))
     holder[data.draw(st.sampled_from(sorted(holder)))] = value
     content = sealed(content)
     try:

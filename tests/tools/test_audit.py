@@ -35,6 +35,10 @@ def assert_matches(audit, expected):
     worst = [pair.distortion for pair in audit.worst_pairs]
     assert_allclose(worst, np.sort(distortions)[::-1][:10], 1e-7, 1e-9)
     assert audit.max_distortion == worst[0]
+    assert_allclose(audit.mean_ratio, expected.mean(), 1e-7, 1e-9)
+    assert_allclose([pair.ratio for pair in audit.most_shrunk], np.sort(expected)[:10], 1e-7, 1e-9)
+    stretched = [pair.ratio for pair in audit.most_stretched]
+    assert_allclose(stretched, np.sort(expected)[::-1][:10], 1e-7, 1e-9)
 
 
 def test_duplicates_are_counted_apart():
@@ -50,7 +54,7 @@ def test_duplicates_are_counted_apart():
 @pytest.mark.parametrize("store", [np.asarray, np.asfortranarray, sp.csr_array, sp.csc_matrix])
 def test_equals_pdist(store):
     X = np.random.default_rng(0).integers(0, 256, (600, 24), np.uint8) * (normal(600) > 1)
-    expected = ratios(X, P.transform(X.astype(float)))
+    expected = ratios(X, P.transform(store(X)).astype(float))
     audit = jl.audit(store(X), P)
     assert_matches(audit, expected)
     assert audit.n_duplicates == math.comb(600, 2) - len(expected) > 0
@@ -89,10 +93,7 @@ def test_small_grids_full_of_ties(grid, offset, store):
     ids=["far", "far clusters", "near-duplicates"],
 )
 def test_stays_exact_where_the_gram_matrix_cancels(X, store):
-    i, j = np.triu_indices(len(X), 1)
-    gaps = X[i] - X[j]
-    expected = (P.transform(gaps) ** 2).sum(axis=1) / (gaps**2).sum(axis=1)
-    assert_matches(jl.audit(store(X), P), expected)
+    assert_matches(jl.audit(store(X), P), ratios(X, P.transform(store(X))))
     assert_matches(jl.audit(store(X), P.transform(X)), ratios(X, P.transform(X)))
 
 
@@ -126,6 +127,78 @@ def test_a_sample_says_so_and_includes_nearest_neighbours():
     assert all(pair.j == pair.i + 1 for pair in audit.worst_pairs)
     assert audit.to_dict() == jl.audit(X, X[:, :-1], max_pairs=300).to_dict()
     assert audit.to_dict() != jl.audit(X, X[:, :-1], max_pairs=300, seed=1).to_dict()
+
+
+def test_neighbours_and_inner_products_of_all_rows():
+    X = normal(700) * np.geomspace(1, 5, 700)[:, None]
+    Y, audit = P.transform(X), jl.audit(X, P)
+    before, after = cdist(X, X, "sqeuclidean"), cdist(Y, Y, "sqeuclidean")
+    is_near = before <= np.sort(before)[:, 5:6]
+    i, j = np.triu(is_near | is_near.T, 1).nonzero()
+    near = np.abs(after[i, j] / before[i, j] - 1)
+    lengths = np.linalg.norm(X, axis=1)
+    products = np.abs((Y @ Y.T - X @ X.T) / np.outer(lengths, lengths))[np.triu_indices(700, 1)]
+    for found, expected in [(audit.neighbours, near), (audit.inner_products, products)]:
+        assert found.n_pairs == len(expected)
+        assert found.max_distortion == pytest.approx(expected.max())
+        assert found.rms_distortion == pytest.approx(np.sqrt(np.mean(expected**2)))
+    assert jl.audit([np.zeros(24), *normal(2)], P).inner_products.n_pairs == 1
+
+
+def test_a_sample_uses_its_budget_and_reaches_every_slice():
+    X, labels = normal(100_000), np.arange(100_000) < 40
+    X[:40, :-1] = 0
+    audit = jl.audit(X, X[:, :-1], slices=labels, max_pairs=10**6)
+    assert 0.85e6 < audit.n_pairs <= 1e6
+    assert audit.by_slice[True].n_pairs == math.comb(40, 2)
+    assert audit.max_distortion == audit.by_slice[True].rms_distortion == 1
+    assert audit.quantile(0.9995) < 0.6  # the slice does not count for more than its share
+
+
+@pytest.mark.parametrize("store", [np.asarray, sp.csr_array])
+def test_a_few_rows_among_many_copies(store):
+    X = np.vstack([np.zeros((30_000, 24)), normal(5)])
+    audit = jl.audit(store(X), P)
+    assert (audit.exhaustive, audit.n_duplicates) == (True, math.comb(30_000, 2))
+    assert_matches(audit, ratios(X[-6:], P.transform(X[-6:])))
+
+
+def test_only_all_pairs_can_meet_a_limit_on_the_worst():
+    X = normal(400)
+    worst = jl.audit(X, P).max_distortion
+
+    def status(eps, **keywords):
+        return jl.audit(X, P, eps=eps, **keywords).limit.status
+
+    assert (status(1.001 * worst), status(0.999 * worst)) == ("met", "missed")
+    assert (status(9 * worst, max_pairs=5000), status(0.1, max_pairs=5000)) == (
+        "undecided",
+        "missed",
+    )
+    assert status(worst, quantile=0.9, max_pairs=5000) == "met"
+    assert status(9 * worst, quantile=0.9999, max_pairs=5000) == "undecided"
+
+
+def test_it_measures_what_transform_returns():
+    X = normal(200).astype(np.float32)
+    X[:, 0] = 4e8
+    audit = jl.audit(X, P)
+    assert_matches(audit, ratios(X, P.transform(X)))
+    assert audit.mean_ratio < jl.audit(X.astype(float), P).mean_ratio / 2
+    assert "Rounding to float32" in repr(audit)
+    assert jl.audit(X.astype(float), P).notes == ()
+
+
+@pytest.mark.parametrize("max_pairs", [10**8, 100])
+def test_what_is_no_projection_gets_no_certificate(max_pairs):
+    X = np.vstack([normal(50), normal(50)[7]])
+    unscaled = jl.audit(X, P.transform(X) * 8**0.5, max_pairs=max_pairs)
+    assert "not scaled" in unscaled.notes[0]
+    assert "certificate" not in repr(unscaled)
+    moved = jl.audit(X[[7, *range(13), 50]], P.transform(X[:15]), max_pairs=max_pairs)
+    assert moved.max_distortion == math.inf
+    assert "equal in X but differ in Y" in moved.notes[0]
+    assert json.loads(json.dumps(moved.to_dict(), allow_nan=False))["max_distortion"] is None
 
 
 def test_spikiness_is_of_differences():

@@ -1,18 +1,22 @@
-import dataclasses
 import io
 import json
 import re
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import binom
 
 import jlsketch as jl
 from jlsketch._support.progress import progress
 from jlsketch.evaluation import truth
-from jlsketch.evaluation.trials import Targets
-from jlsketch.evaluation.tuning import _judged
+from jlsketch.evaluation.advice import advised
+from jlsketch.evaluation.confidence import lower_bound
+from jlsketch.evaluation.selection import select
+from jlsketch.evaluation.targets import Targets
+from jlsketch.evaluation.trials import Trial
 
 RNG = np.random.default_rng(0)
 X = (RNG.standard_normal((700, 12)) @ RNG.standard_normal((12, 128))).astype(np.float32)
@@ -35,13 +39,13 @@ def test_chooses_the_smallest_map_whose_bounds_pass(tuning):
     assert (tuning.best.map, tuning.reasons) == (choice.map, ())
     assert choice.recall.lower_bound >= 0.9
     assert all(score.lower_bound >= 0.85 for score in choice.recall.by_slice.values())
-    assert choice.storage == choice.n_components / 128
+    assert (choice.storage, tuning.search.dtype) == (choice.n_components / 256, "float16")
     assert choice.p99_seconds <= choice.p99_upper_bound
     smaller = [trial for trial in tuning.trials if trial.n_components < choice.n_components]
     assert smaller
     assert all(trial.misses for trial in smaller)
     assert choice.recall.confidence == pytest.approx(1 - 0.05 / 6)
-    assert (tuning.original_bytes, tuning.projected_bytes) == (X.nbytes, 2800 * choice.n_components)
+    assert (tuning.original_bytes, tuning.projected_bytes) == (X.nbytes, 1400 * choice.n_components)
 
 
 def test_the_artifact_reproduces_the_choice(tuning, tmp_path):
@@ -53,7 +57,9 @@ def test_the_artifact_reproduces_the_choice(tuning, tmp_path):
 
 
 def test_references_and_stress(tuning):
-    exact, *pca = tuning.references
+    exact, *pca, codes = tuning.references
+    assert (codes.family, codes.misses) == ("codes", ())
+    assert codes.storage == pytest.approx(jl.Index(X).nbytes / X.nbytes, 0.1)
     assert (exact.family, exact.recall.recall, exact.storage) == ("exact", 1, 1)
     assert pca[0].recall.before_rerank == 1  # X has rank 12
     assert any(note.startswith("PCA meets") for note in tuning.notes)
@@ -80,18 +86,114 @@ def test_says_why_nothing_passes(keywords, reason):
     assert result.reasons[0] in repr(result)
 
 
-def test_a_pass_below_a_failure_is_not_trusted(tuning):
-    good, bad = tuning.choice, min(tuning.trials, key=lambda trial: trial.recall.recall)
-    judged = _judged([good, bad, dataclasses.replace(good)], Targets(0.9, None, None, None, 0.95))
-    assert [bool(trial.misses) for trial in judged] == [False, True, True]
+LISTS = [[jl.Gaussian(128, k, seed=seed) for k in (64, 32, 16, 8)] for seed in range(6)]
+
+
+def chosen(passes):
+    def try_map(p):
+        return Trial("gaussian", p.n_components, 0, map=p, misses=() if passes(p) else ("low",))
+
+    testbed = SimpleNamespace(try_map=try_map, storage=int, storage_misses=lambda _: [], truth=None)
+    choice = select(LISTS, testbed)[1]
+    return None if choice.misses else choice.map
+
+
+def test_leaving_trials_out_never_changes_the_choice():
+    rng = np.random.default_rng(0)
+    for outcomes in rng.random((300, 6, 4)) < 0.6:
+        passes = dict(zip([p for maps in LISTS for p in maps], outcomes.ravel(), strict=True))
+        depths = outcomes.cumprod(axis=1).sum(axis=1)
+        expected = LISTS[depths.argmax()][depths.max() - 1] if depths.any() else None
+        assert chosen(passes.get) == expected
+
+
+def test_the_stated_confidence_holds_when_every_map_just_misses():
+    rng, levels, law = np.random.default_rng(0), [1, 0.9, 0.5], [0.8, 0.18, 0.02]
+
+    def passes(_):
+        return lower_bound(rng.choice(levels, 1000, p=law), 0.2 / len(LISTS)) > np.dot(levels, law)
+
+    wrong = sum(chosen(passes) is not None for _ in range(300))
+    assert 0 < wrong <= binom.isf(1e-4, 300, 0.2)
 
 
 def test_storage_is_against_the_type_of_x():
     pixels = (X - X.min()).astype(np.uint8)
     assert tune(pixels, dimensions=[32], dtype=np.float16).choice.storage == 0.5
-    result = tune(pixels, dimensions=[32])
-    assert (result.choice.storage, result.pays) == (1, False)
-    assert any("does not pay in space" in note for note in result.notes)
+    result = tune(pixels, dimensions=[96])
+    assert (result.choice.storage, result.pays, result.best) == (1.5, False, None)
+    assert result.reasons == ("storage is 150.0% of X, so nothing is saved",)
+    assert result.advice in ("codes", "exact")
+    assert tune(pixels, dimensions=[96], storage=2).best.map.n_components == 96
+
+
+@pytest.mark.parametrize(
+    ("data", "dtype"),
+    [
+        (X, "float16"),
+        (X * 1e5, "float32"),
+        (X + 1e4, "float32"),
+        (X.astype(float) + 1e9, "float64"),
+    ],
+)
+def test_the_stored_type_is_the_narrowest_that_keeps_neighbours_apart(data, dtype):
+    assert tune(data).best.search.dtype == dtype
+
+
+@pytest.mark.parametrize(("rows", "quantile"), [(700, 0.99), (700, 1), (3000, 0.9)])
+def test_a_target_for_distortion(rows, quantile):
+    data = np.random.default_rng(1).standard_normal((rows, 512), np.float32)
+    result = jl.tune(data, eps=0.5, quantile=quantile, families="gaussian", seeds=[0, 1])
+    Y = result.best.transform(data).astype(result.search.dtype)
+    measured = jl.audit(data, Y).quantile(quantile)
+    assert measured <= result.choice.distortion_upper_bound <= 0.5
+    assert result.choice.distortion == pytest.approx(measured, 0.02)
+    smaller = [it for it in result.trials if it.n_components < result.choice.n_components]
+    assert len(smaller) == 2
+    assert all(it.distortion_upper_bound > 0.5 and "over 0.5" in it.misses[0] for it in smaller)
+    assert result.advice == "map"
+    # Its shortlist was never measured, so an index keeps a recall instead.
+    found = jl.recall(data, data[:100] + 1, jl.Index(data, result.best))
+    assert found.recall > 0.97
+
+
+def test_both_targets_hold_together():
+    assert tune().choice.n_components < tune(eps=0.5).choice.n_components == 64
+
+
+def test_the_shortlist_grows_with_the_corpus():
+    data = np.random.default_rng(2).standard_normal((9200, 24), np.float32) @ X[:24]
+    best = tune(data[:1000], data[-200:], dimensions=[8, 12, 16, 24, 32]).best
+    fixed = jl.recall(data[:9000], data[-200:], best, top=5, candidates=50)
+    for search in (best, jl.Index(data[:9000], best)):
+        assert jl.recall(data[:9000], data[-200:], search, top=5).recall > 0.9 > fixed.recall
+
+
+def test_too_little_evidence_certifies_nothing():
+    with pytest.raises(ValueError, match="50 candidates out of 60 rows"):
+        tune(X[:60], X[100:])
+    assert "there are 10 distinct" in tune(X[:600], np.tile(X[600:610], (60, 1))).reasons[0]
+    assert "too few queries" in tune(np.vstack([np.zeros((30_000, 128)), X[:5]])).reasons[0]
+
+
+def test_sizes_that_cannot_be_chosen_are_not_tried():
+    result = tune(families=None, seeds=range(3), dimensions=[2, 4, 8, 16, 32, 64, 96], storage=0.3)
+    sizes = [trial.n_components for trial in result.trials]
+    assert max(sizes) == 64
+    assert len(sizes) <= 4 + 5 + 4  # one list, a probe of each other, and a second winner
+
+
+def test_the_advice_is_the_smallest_unless_another_is_quicker():
+    def family(codes, exact, growth=1):
+        choice = Trial("srht", 32, 0.25, batch_seconds=1, single_seconds=1)
+        others = [
+            Trial("exact", 128, 1, None, 0, exact, exact),
+            Trial("codes", 128, 0.05, None, 0, codes, codes),
+        ]
+        return advised(choice, others, Targets(0.9, None, None, None, 0.95), growth).family
+
+    assert [family(1.5, 9), family(3, 9), family(1, 0.9)] == ["codes", "srht", "exact"]
+    assert family(1, 0.9, growth=1000) == "codes"
 
 
 def test_ground_truth_is_computed_once(monkeypatch):
@@ -99,8 +201,8 @@ def test_ground_truth_is_computed_once(monkeypatch):
     monkeypatch.setattr(
         truth, "exact_neighbours", lambda *a, **k: calls.append(a) or exact(*a, **k)
     )
-    assert len(tune().trials) == 4
-    assert len(calls) == 1
+    assert len(tune().trials) > 2
+    assert [len(queries) for _, queries, _ in calls] == [200]
 
 
 def test_keeps_column_names_and_the_metric():
@@ -130,6 +232,9 @@ def test_documents():
     [
         ({"recall": 98}, r"recall must lie in \(0, 1\), not 98"),
         ({"slice_recall": 0.9}, "needs slices"),
+        ({"recall": None}, "give a target"),
+        ({"recall": None, "eps": 0.5}, "queries has no use"),
+        ({"eps": 0.5, "quantile": 99}, "quantile"),
         ({"families": ["pca"]}, "not 'pca'"),
         ({"dimensions": []}, "dimensions is empty"),
         ({"dimensions": [0]}, "at least 1"),

@@ -5,6 +5,7 @@
 #include "kernels/elementwise.hpp"
 #include "kernels/lookup.hpp"
 #include "kernels/multiply.hpp"
+#include "kernels/pairs.hpp"
 #include "kernels/philox.hpp"
 #include "kernels/rounding.hpp"
 #include "kernels/routing.hpp"
@@ -54,6 +55,7 @@ extern constinit const KernelSet kKernels{
     block_limits,
     add_penalties,
     scan_signs,
+    sum_pairs,
     {{generate, transpose_cells}, {generate, transpose_cells}},
     typed_kernels<float>(),
     typed_kernels<double>()};

@@ -281,6 +281,38 @@ struct SignQuery {
 /// The most that a row of each block may be penalised, and stay in the running.
 using BlockLimits = std::array<std::int16_t, kRunBlocks>;
 
+// Distortion.
+
+/// Figures of consecutive points. Each array can be read for a cache line past its end.
+struct PointTerms {
+  const double* squares;  ///< Of its length before the map.
+  const double* gains;    ///< What the map adds to that.
+  const double* inverse_lengths;
+  const double* reaches;  ///< A pair of it that is nearer than this is noted.
+};
+
+/// The squared distances from one point to some others, before and after a map.
+struct PairLine {
+  const double* before;
+  const double* after;
+  size_t count;
+  PointTerms own;
+  PointTerms others;
+  double zero;  ///< Pairs no farther apart are duplicates. They are noted, and have the ratio NaN.
+  double low;   ///< Ratios outside low .. high are noted.
+  double high;
+  double* ratios;   ///< Written in whole cache lines.
+  uint32_t* noted;  ///< Their places.
+};
+
+struct PairSums {
+  double deviations = 0;  ///< Of the ratios from 1.
+  double squares = 0;
+  double products = 0;  ///< The number of inner products measured.
+  double product_squares = 0;
+  double worst_product = 0;
+};
+
 template <class Cell>
 struct CellKernels {
   /// Generates `strips` of the given columns, padded to a multiple of 16 columns.
@@ -376,6 +408,8 @@ struct KernelSet {
   /// For up to kQueriesScanned queries, finds the rows that pass the last of these stages. A block
   /// is given up as soon as none of its rows passes one.
   void (*scan_signs)(const SignRun&, Range stages, SignQuery* queries, size_t count);
+  /// Adds a line of pairs to the sums, and returns how many it noted.
+  size_t (*sum_pairs)(const PairLine&, PairSums&);
   PerCell<CellKernels> cells;
   Kernels<float> float32;
   Kernels<double> float64;

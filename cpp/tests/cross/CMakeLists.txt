@@ -10,6 +10,6 @@ target_link_libraries(digests PRIVATE jlsketch::jlsketch)
 
 file(GLOB sources ../../bindings/*.cpp)
 add_library(bindings OBJECT ${sources})
-jlsketch_configure(bindings)
+jlsketch_use_internals(bindings)
 target_include_directories(bindings SYSTEM PRIVATE ${PYTHON_HEADERS} ${PYBIND11_HEADERS})
 target_link_libraries(bindings PRIVATE jlsketch::jlsketch)

@@ -1,8 +1,19 @@
-"""Measuring a map on the user's own data."""
+"""Measuring a map or a search on the user's own data."""
 
 from .distortion import Audit, audit
 from .monitoring import Verdict, monitor
-from .neighbours import Recall, recall
+from .neighbours import recall
+from .scores import Comparison, Recall
 from .tuning import Tuning, tune
 
-__all__ = ["Audit", "Recall", "Tuning", "Verdict", "audit", "monitor", "recall", "tune"]
+__all__ = [
+    "Audit",
+    "Comparison",
+    "Recall",
+    "Tuning",
+    "Verdict",
+    "audit",
+    "monitor",
+    "recall",
+    "tune",
+]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..data import Array, Matrix
+from ..data import Array, Matrix, Rows
 from ..data.rows import squared_norms
 from ..data.sparse import narrowed
 
@@ -10,6 +10,11 @@ from ..data.sparse import narrowed
 RELIABLE_SHARE = 1e-6
 # Normalising parallel rows in float64 leaves them less than this squared distance apart.
 SAME_DIRECTION = 1e-28
+
+
+def zero_distance(rows: Rows) -> float:
+    """The squared distance up to which two of these rows are equal."""
+    return SAME_DIRECTION if rows.normalize else 0
 
 
 class DistanceTable:

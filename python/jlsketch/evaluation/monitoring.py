@@ -1,84 +1,127 @@
-"""`monitor`: whether a map still holds on new data."""
+"""`monitor`: whether the data, and a map or an index on it, still are as they were."""
 
 import dataclasses
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from .._support.checks import number
+from .._support.files import FilePath
 from .._support.results import Result
 from ..data import Rows
 from ..data.rows import squared_norms
 from ..maps import Projection
-from ..pipeline import Artifact, SearchSettings
-from . import neighbours
-from .confidence import upper_bound
-from .distortion import Audit, audit_rows
-from .limits import Check, check
-from .neighbours import Recall, Score
+from ..pipeline import Baseline
+from . import drift, limits, pages
+from .distortion import Audit, NoPairsError, audit_rows
+from .limits import Check
+from .pairs import unrounded_ratios
+from .scores import Recall
+from .watched import Watched, watched
 
-FALSE_ALARM = 0.01  # the chance that a recall which meets its targets is reported as too low
+# The chance that a recall which meets its targets is reported as too low.
+FALSE_ALARM = 0.005
+FEWEST_QUERIES = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Verdict(Result):
-    """`reasons` names each of the `checks` that failed; `ok` means that there is none."""
+    """For an alarm, `reasons` names the `checks` that failed. If the evidence is inconclusive, they
+    say what is lacking. The verdict is true, and `ok`, only if the `status` is "ok".
+    """
 
+    status: Literal["ok", "alarm", "inconclusive"]
     ok: bool
     reasons: tuple[str, ...]
     checks: tuple[Check, ...]
-    audit: Audit
+    n_rows: int
+    audit: Audit | None
     recall: Recall | None
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def to_html(self, path: FilePath) -> None:
+        """Write the verdict and its evidence as one self-contained page."""
+        pages.write("monitor.html", path, verdict=self)
 
     def __repr__(self) -> str:
         if self.ok:
             return f"<Verdict: ok, {len(self.checks)} checks passed>"
-        return f"<Verdict: alarm. {'; '.join(self.reasons)}>"
+        return f"<Verdict: {self.status}. {'; '.join(self.reasons)}>"
 
 
 def monitor(
-    artifact: Artifact,
+    artifact: Any,
     X_new: Any,
     queries: Any = None,
     *,
+    corpus: Any = None,
     slices: Any = None,
     recall: float | None = None,
     max_pairs: int = 10**7,
     seed: int = 0,
 ) -> Verdict:
-    """Hold new data against the artifact's baseline.
+    """Hold new rows against an artifact's baseline, or against the rows of an `Index`.
 
-    With `queries` (and their `slices`, as for `recall`), X_new is also searched, and the alarm is
-    raised if recall is shown to be under a target: `recall`, or those the artifact was tuned to.
+    With `queries` (and their `slices`, as for `recall`), the alarm is also raised if recall is
+    shown to be under a target: `recall`, or else that of the artifact or index. An index searches
+    itself. An artifact searches `corpus` or, without one, X_new, which can show recall to hold only
+    if it is as large as the corpus that was tuned on. A number of `queries` takes them from X_new.
     """
-    if not isinstance(artifact, Artifact):
-        raise TypeError(f"monitor takes an Artifact with a baseline, not {type(artifact).__name__}")
-    if artifact.baseline is None:
-        raise ValueError(
-            "the artifact has no baseline: take one from tune, or from "
-            "artifact.with_baseline(jlsketch.audit(X, artifact))"
-        )
-    settings = artifact.search or SearchSettings()
-    if recall is not None:
-        settings = dataclasses.replace(settings, recall=number("recall", recall, below=1))
     if queries is None and (slices is not None or recall is not None):
         raise ValueError("slices and recall apply to queries, and none were given")
-    if queries is not None and settings.recall is None:
-        raise ValueError("the artifact has no recall target for the queries to meet: pass recall=")
-
-    rows = artifact.rows(X_new, "X_new")
-    audit = audit_rows(rows, artifact.map, None, max_pairs, seed)
-    smallest = min(audit.min_ratio, _smallest_length_ratio(rows, artifact.map))
-    figures = dataclasses.replace(audit.baseline, min_ratio=smallest)
-    checks, found = check(artifact.map, artifact.baseline, figures), None
-    if queries is not None:
-        found = neighbours.recall(
-            rows.matrix, queries, artifact, top=settings.top, slices=slices, seed=seed
+    subject = watched(artifact, corpus, seed)
+    target = subject.recall if recall is None else number("recall", recall, below=1)
+    if queries is not None and target is None:
+        raise ValueError(
+            f"{subject.name} has no recall target for the queries to meet: pass recall="
         )
-        checks += _recall_checks(found, settings)
-    reasons = tuple(str(each) for each in checks if not each.ok)
-    return Verdict(not reasons, reasons, tuple(checks), audit, found)
+    rows = subject.steps.rows(X_new, "X_new")
+    if not len(rows):
+        raise ValueError("X_new has no rows")
+    rows.require_measurable()
+
+    checks: list[Check] = []
+    lacks, audit, found = [], None, None
+    if subject.map and subject.baseline:
+        audit, checks = _watch_map(subject.map, subject.baseline, rows, max_pairs, seed)
+    if subject.statistics:
+        checks += drift.checks(subject.statistics, drift.Sample.of(rows, seed))
+        lacks.append(drift.lacking(subject.statistics, len(rows)))
+    else:
+        lacks.append(subject.without_statistics)
+    if queries is not None and target is not None:
+        found, lack = subject.search(rows, queries, slices, 1 - FALSE_ALARM, seed)
+        lacks.append(lack)
+        if found:
+            checks += _recall_checks(found, target, subject)
+            lacks.append(_recall_lacks(found, target))
+
+    evidence = tuple(checks), len(rows), audit, found
+    if failed := tuple(str(each) for each in checks if not each.ok):
+        return Verdict("alarm", False, failed, *evidence)
+    if lacking := tuple(lack for lack in lacks if lack):
+        return Verdict("inconclusive", False, lacking, *evidence)
+    return Verdict("ok", True, (), *evidence)
+
+
+def _watch_map(
+    p: Projection, baseline: Baseline, rows: Rows, max_pairs: int, seed: int
+) -> tuple[Audit | None, list[Check]]:
+    try:
+        audit = audit_rows(rows, p, None, max_pairs, seed)
+    except NoPairsError:
+        is_odd = len(rows) >= drift.FEWEST_ROWS and not baseline.statistics
+        return None, [Check("distinct rows", 1, 2, True, "all rows are equal")] if is_odd else []
+    # Rounding can merge or stretch a few near-duplicates, which is no fault of the map.
+    i, j = np.array([pair[:2] for pair in audit.most_shrunk if np.isfinite(pair.ratio)]).T
+    smallest = min(unrounded_ratios(rows, p, i, j).min(), _smallest_length_ratio(rows, p))
+    rms = audit.rms_within(1 + audit.quantiles[0.99]) if audit.notes else audit.rms_distortion
+    figures = dataclasses.replace(audit.baseline, min_ratio=smallest, rms_distortion=rms)
+    return audit, limits.check(p, baseline, figures)
 
 
 def _smallest_length_ratio(rows: Rows, p: Projection) -> float:
@@ -91,13 +134,21 @@ def _smallest_length_ratio(rows: Rows, p: Projection) -> float:
     return float(smallest)
 
 
-def _recall_checks(found: Recall, settings: SearchSettings) -> list[Check]:
-    scores: list[tuple[str, Score, float | None]] = [("recall", found, settings.recall)]
-    for label, score in found.by_slice.items():
-        scores.append((f"recall of slice {label!r}", score, settings.slice_recall))
-    alpha = FALSE_ALARM / len(scores)
-    return [
-        Check(f"upper bound on {name}", upper_bound(s.recall, s.n_queries, alpha), target, True)
-        for name, s, target in scores
-        if target is not None
-    ]
+def _recall_checks(found: Recall, target: float, subject: Watched) -> Iterator[Check]:
+    meaning = f"searches find only {found.recall:.1%} of the true neighbours"
+    yield Check("upper bound on recall", found.upper_bound, target, True, meaning)
+    if subject.slice_recall is not None:
+        for label, score in found.weakest_slices:
+            name = f"upper bound on recall of slice {label!r}"
+            yield Check(name, score.upper_bound, subject.slice_recall, True)
+
+
+def _recall_lacks(found: Recall, target: float) -> str | None:
+    if found.n_queries < FEWEST_QUERIES:
+        return f"recall takes at least {FEWEST_QUERIES} distinct queries, not {found.n_queries}"
+    if found.recall < target:
+        return (
+            f"recall is {found.recall:.4f}, under {target:g}, but it takes more than "
+            f"{found.n_queries:,} queries to tell that from chance"
+        )
+    return None

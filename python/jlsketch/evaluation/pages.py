@@ -1,13 +1,17 @@
 """Writes self-contained HTML pages from the templates."""
 
 import base64
+import datetime
 import io
 import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from .._support.extras import require
 from .._support.files import FilePath, write_atomically
+from .._support.runtime import info
 from ..maps import Projection
 from ..planning import Plan, plan
 
@@ -48,12 +52,13 @@ def write(template: str, path: FilePath, **values: Any) -> None:
         lstrip_blocks=True,
     )
     environment.globals.update(proof=_proof, components_to_prove=_components_to_prove)
+    environment.globals.update(version=info()["version"], today=datetime.date.today())
     environment.filters.update(
         count=_formatted("{:,}".format),
         figure=_formatted("{:.3g}".format),
         percent=_formatted("{:.2%}".format),
-        percent_down=_formatted(lambda bound: f"{math.floor(1e4 * bound) / 1e4:.2%}"),
-        percent_up=_formatted(lambda bound: f"{math.ceil(1e4 * bound) / 1e4:.2%}"),
+        percent_down=_formatted(lambda bound: f"{np.floor(1e4 * bound) / 1e4:.2%}"),
+        percent_up=_formatted(lambda bound: f"{np.ceil(1e4 * bound) / 1e4:.2%}"),
         duration=_formatted(lambda s: _in_units(1e6 * s, ["µs", "ms", "s"])),
         size=_formatted(lambda size: _in_units(size, ["B", "kB", "MB", "GB", "TB"])),
     )

@@ -22,7 +22,14 @@ def histogram(ax: "Axes", edges: Array, counts: Array, extremes: tuple[float, fl
     ax.stairs(100 * counts / counts.sum(), edges, fill=True, color=BLUE)
     ax.axvline(1, color=GREY, linewidth=0.8)
     style: dict[str, Any] = {"transform": ax.get_xaxis_transform(), "linestyles": "dashed"}
-    ax.vlines(extremes, 0, 1, color=ORANGE, label="extreme pairs", **style)
+    ax.vlines(
+        [ratio for ratio in extremes if np.isfinite(ratio)],
+        0,
+        1,
+        color=ORANGE,
+        label="extreme pairs",
+        **style,
+    )
     ax.set(xlim=edges[[0, -1]], xlabel="squared distance after / before", ylabel="% of pairs")
     ax.legend(loc="upper right", framealpha=1)
     return ax
@@ -46,21 +53,21 @@ def recall(
     return ax
 
 
-def recall_by_dimension(
-    ax: "Axes", points: Sequence[tuple[str, int, float]], target: float, top: int
+def by_dimension(
+    ax: "Axes", points: Sequence[tuple[str, int, float]], target: float, title: str
 ) -> "Axes":
-    """A dot for each (family, k, recall), and a line through each family's means."""
+    """A dot for each (family, k, figure), and a line through each family's means."""
     for place, family in enumerate(dict.fromkeys(family for family, _, _ in points)):
         colour = GREY if family == "pca" else [BLUE, GREEN, PURPLE, "C3", "C5", "C6", "C9"][place]
         own = [(k, found) for name, k, found in points if name == family]
-        sizes, recalls = np.array(own).T
-        means = [recalls[sizes == k].mean() for k in np.unique(sizes)]
-        ax.plot(sizes, recalls, ".", color=colour)
+        sizes, figures = np.array(own).T
+        means = [figures[sizes == k].mean() for k in np.unique(sizes)]
+        ax.plot(sizes, figures, ".", color=colour)
         ax.plot(np.unique(sizes), means, color=colour, label=family)
     ax.axhline(target, color=ORANGE, linestyle="dashed", label="target")
-    ax.set(xscale="log", xlabel="k", ylabel=f"recall@{top} after reranking")
+    ax.set(xscale="log", xlabel="k", ylabel=title)
     ticks = sorted({k for _, k, _ in points})
     ax.set_xticks(ticks, [str(k) for k in ticks])
     ax.minorticks_off()
-    ax.legend(loc="lower right")
+    ax.legend()
     return ax

@@ -1,4 +1,9 @@
-"""What a random map competes with: exact search and PCA."""
+"""What a random map competes with: exact search, PCA and codes."""
+
+import dataclasses
+import functools
+import time
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import scipy.linalg
@@ -6,9 +11,15 @@ import scipy.linalg
 from ..data import Array, Matrix, Rows
 from ..data.sparse import narrowed
 from ..search.corpus import Corpus
-from ..search.metrics import EUCLIDEAN, Metric
+from ..search.metrics import EUCLIDEAN, INNER_PRODUCT
+from ..search.requests import Request
 from ..search.stores.base import Allowed, ExactStore, Store
+from ..search.stores.codes import CodeStore
 from .distances import DistanceTable
+from .scores import measure_recall
+from .targets import Targets
+from .trials import Testbed, Trial
+from .truth import GroundTruth
 
 PCA_ROWS = 2048
 # What the references may hold in memory: 256 MB of sample, 512 MB of axes, 1 GB of float32 rows.
@@ -17,11 +28,60 @@ AXES_VALUES = 2**26
 COPIED_VALUES = 2**28
 
 
-def exact_search(rows: Rows, metric: Metric) -> Store:
-    """Brute force in its best form: on ready floats in memory, unless those would be too many."""
+def references(testbed: Testbed, sizes: Sequence[int], seed: int) -> Iterator[Trial]:
+    """PCA is tried at these falling sizes, down to its first failure."""
+    if truth := testbed.truth:
+        yield _try_exact(testbed, truth)
+        yield from _try_pca(testbed, truth, sizes, seed)
+        if not truth.rows.sparse:
+            yield _try_codes(testbed, truth)
+
+
+def _try_exact(testbed: Testbed, truth: GroundTruth) -> Trial:
+    """Timed in its best form: in place on all rows, as ready floats unless they are too many."""
+    rows = testbed.rows
     if rows.matrix.size <= COPIED_VALUES and rows.scale is None and not rows.normalize:
         rows = Rows(rows.take())
-    return ExactStore(Corpus(rows, metric))
+    store, request = ExactStore(Corpus(rows, truth.metric)), Request(truth.top)
+    found = measure_recall(truth, truth.exact, truth.top, testbed.alpha)
+    trial = testbed.timed(Trial("exact", rows.width, 1.0, found, 0.0), store, request)
+    return testbed.with_p99(trial, store, request) if testbed.targets.latency else trial
+
+
+def _try_codes(testbed: Testbed, truth: GroundTruth) -> Trial:
+    """An `Index` keeps the recall that it is asked for, so it fails only if shown not to."""
+    start, wanted = time.perf_counter(), recall_for_codes(testbed.targets)
+    store = CodeStore.encode(truth.corpus, 0, None, None, True)
+    seconds, request = time.perf_counter() - start, Request(truth.top, recall=wanted)
+    top = min(truth.top + truth.spare, len(truth.corpus))
+    listed = store.search(truth.queries, request._replace(top=top)).table(top)[0]
+    found = measure_recall(truth, listed, None, testbed.alpha, ranked=False)
+    storage = store.nbytes / len(truth.corpus) * len(testbed.rows) / testbed.rows.nbytes
+    trial = testbed.timed(Trial("codes", truth.rows.width, storage, found, seconds), store, request)
+    if found.upper_bound < wanted:
+        trial = trial.missing(f"recall is {found.recall:.4f}, under {wanted:g}")
+    trial = testbed.with_p99(trial, store, request) if testbed.targets.latency else trial
+    return trial.missing(*testbed.storage_misses(storage))
+
+
+def recall_for_codes(targets: Targets) -> float:
+    """That holds for each query, and so in each slice."""
+    return max(targets.recall or 0, targets.slice_recall or 0)
+
+
+def _try_pca(
+    testbed: Testbed, truth: GroundTruth, sizes: Sequence[int], seed: int
+) -> Iterator[Trial]:
+    start = time.perf_counter()
+    pca = PCA(truth.corpus.rows, sizes[0], seed)
+    fit_seconds = time.perf_counter() - start
+    for k in sizes:
+        build = functools.partial(PCAStore, truth.corpus, pca, k, testbed.settings.dtype)
+        trial = testbed.try_shortlist(Trial("pca", k, testbed.storage(k)), build)
+        built = dataclasses.replace(trial, build_seconds=fit_seconds + trial.build_seconds)
+        yield built.missing(*testbed.storage_misses(trial.storage))
+        if trial.misses:
+            return
 
 
 class PCA:
@@ -65,7 +125,8 @@ class PCAStore(Store):
         limit = np.finfo(dtype).max
         reduced = pca.reduce(corpus.rows, k).clip(-limit, limit).astype(dtype)
         # PCA shortens vectors unevenly, so its output is not normalised again for cosine.
-        self._scan = ExactStore(Corpus(Rows(reduced), EUCLIDEAN))
+        metric = INNER_PRODUCT if corpus.metric == INNER_PRODUCT else EUCLIDEAN
+        self._scan = ExactStore(Corpus(Rows(reduced), metric))
 
     def shortlist(
         self, queries: Rows, count: int, threads: int | None = None, allowed: Allowed | None = None

@@ -1,7 +1,9 @@
 """One way of searching, measured and held against the targets."""
 
+import dataclasses
+import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,132 +15,135 @@ from ..maps import Projection
 from ..pipeline import SearchSettings
 from ..search.requests import Request
 from ..search.stores.base import Store
+from ..search.stores.floats import FloatStore
 from .confidence import quantile_upper_bound, samples_needed
-from .distortion import Audit
-from .neighbours import Recall, Score, measure_recall
+from .distortion import Audit, audit_rows
+from .gauges import DistortionGauge
+from .scores import Recall, measure_recall
+from .searches import shortlist_of
+from .targets import Targets
 from .truth import GroundTruth
 
 TIMED_BATCH = 256
 TIMED_SINGLY = 500
-
-
-@dataclass(frozen=True, eq=False)
-class Targets(Result):
-    """`storage` is a share of X's bytes, and `latency` the seconds of one query's p99."""
-
-    recall: float
-    slice_recall: float | None
-    storage: float | None
-    latency: float | None
-    confidence: float
-
-    def for_recall(self, found: Recall) -> Iterator[tuple[str, Score, float]]:
-        yield "recall", found, self.recall
-        if self.slice_recall is not None:
-            for label, score in found.by_slice.items():
-                yield f"recall of slice {label!r}", score, self.slice_recall
-
-    def recall_misses(self, found: Recall) -> list[str]:
-        misses = []
-        for name, score, target in self.for_recall(found):
-            needed = samples_needed(target, 1 - found.confidence)
-            if score.n_queries < needed:
-                misses.append(
-                    f"too few queries to show a {name} of {target:g}: "
-                    f"there are {score.n_queries}, and it takes at least {needed}"
-                )
-            elif score.lower_bound < target:
-                hint = " (more queries may close the gap)" * (score.recall > target)
-                misses.append(
-                    f"{name} is {score.recall:.4f}, with a lower bound of "
-                    f"{score.lower_bound:.4f}, under {target:g}{hint}"
-                )
-        return misses
-
-    def storage_misses(self, storage: float) -> list[str]:
-        if self.storage is None or storage <= self.storage:
-            return []
-        return [f"storage is {storage:.1%} of X, over {self.storage:.1%}"]
+NAMES = {"exact": "exact search", "codes": "one-bit codes"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Trial(Result):
-    """A map, or the reference "exact" or "pca". `misses` lists the targets that it did not meet.
+    """A map, or the reference "exact", "pca" or "codes". `misses` lists the targets not met.
 
     `storage` is the bytes searched over those of X. `batch_seconds` is a query's share of a
     batch, and `single_seconds` the median for one alone. `p99_seconds` and its upper bound are
-    measured only for maps that might be chosen. `audit` covers a small sample of rows.
+    measured only for what might be chosen. `distortion` is the quantile that `eps` limits.
+    `audit` covers a small sample of rows.
     """
 
     family: str
     n_components: int
-    recall: Recall
     storage: float
-    build_seconds: float
-    batch_seconds: float
-    single_seconds: float
+    recall: Recall | None = None
+    build_seconds: float = math.nan
+    batch_seconds: float = math.nan
+    single_seconds: float = math.nan
     map: Projection | None = None
     audit: Audit | None = None
+    distortion: float | None = None
+    distortion_upper_bound: float | None = None
     p99_seconds: float | None = None
     p99_upper_bound: float | None = None
-    recall_shown: bool = False
     misses: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
         seed = "" if self.map is None else f", seed {self.map.seed}"
-        return f"{self.family}, k={self.n_components}{seed}"
+        return NAMES.get(self.family, f"{self.family}, k={self.n_components}{seed}")
+
+    def missing(self, *misses: str) -> "Trial":
+        return dataclasses.replace(self, misses=(*self.misses, *misses))
 
     def __repr__(self) -> str:
-        return (
-            f"<Trial {self.name}: recall {self.recall.recall:.4f}, at least "
-            f"{self.recall.lower_bound:.4f}; storage {self.storage:.1%}>"
-        )
+        figures = [f"storage {self.storage:.1%}", *self.misses[:1]]
+        if self.distortion is not None:
+            figures.insert(0, f"distortion {self.distortion:.4f}")
+        if found := self.recall:
+            figures.insert(0, f"recall {found.recall:.4f}, at least {found.lower_bound:.4f}")
+        return f"<Trial {self.name}: {'; '.join(figures)}>"
 
 
 @dataclass(frozen=True, eq=False)
 class Testbed:
     """What all trials share. `alpha` is the chance of error allowed to each list of them."""
 
-    truth: GroundTruth
+    rows: Rows
+    audited: Rows
+    truth: GroundTruth | None
+    gauge: DistortionGauge | None
     settings: SearchSettings
+    targets: Targets
     alpha: float
+    growth: float  # the real corpus's rows over those measured
 
     def storage(self, k: int) -> float:
-        return len(self.truth.rows) * k * np.dtype(self.settings.dtype).itemsize / self.bytes
+        return len(self.rows) * k * np.dtype(self.settings.dtype).itemsize / self.rows.nbytes
+
+    def storage_misses(self, storage: float) -> list[str]:
+        # Sparse rows are often smaller than any projection, which is then wanted for being dense.
+        return list(self.targets.storage_misses(storage, must_shrink=not self.rows.sparse))
+
+    def try_map(self, p: Projection) -> Trial:
+        """Its misses are those of recall and distortion."""
+        k = p.n_components
+        trial = Trial(p.family, k, self.storage(k))
+        if self.truth:
+            trial = self.try_shortlist(trial, lambda: self.store_of(p))
+        if self.gauge:
+            measured, bound = self.gauge.measure(p, self.settings.dtype, self.alpha)
+            trial = dataclasses.replace(trial, distortion=measured, distortion_upper_bound=bound)
+            trial = trial.missing(*self.targets.distortion_misses(measured, bound))
+        return dataclasses.replace(trial, map=p, audit=audit_rows(self.audited, p))
+
+    def store_of(self, p: Projection) -> Store:
+        assert self.truth
+        return FloatStore.project(self.truth.corpus, p, self.settings.dtype)
 
     @property
-    def bytes(self) -> int:
-        return self.truth.rows.nbytes
+    def request(self) -> Request:
+        return Request(self.settings.top, candidates=self.settings.candidates)
 
-    def run(self, family: str, k: int, build: Callable[[], Store]) -> Trial:
-        start = time.perf_counter()
+    def try_shortlist(self, trial: Trial, build: Callable[[], Store]) -> Trial:
+        assert self.truth
+        start, count = time.perf_counter(), self.settings.candidates
         store = build()
-        build_seconds = time.perf_counter() - start
-        found = measure_recall(self.truth, store, self.settings, self.alpha)
-        times = self.times(store, self.settings.candidates)
-        return Trial(family, k, found, self.storage(k), build_seconds, *times)
+        trial = dataclasses.replace(trial, build_seconds=time.perf_counter() - start)
+        found = measure_recall(
+            self.truth, shortlist_of(store, self.truth, count), count, self.alpha
+        )
+        trial = dataclasses.replace(self.timed(trial, store, self.request), recall=found)
+        return trial.missing(*self.targets.recall_misses(found))
 
-    def times(self, store: Store, candidates: int) -> tuple[float, float]:
-        """Seconds a query in a batch, and alone."""
-        queries = self.truth.queries
-        batch = queries.select(np.arange(min(len(queries), TIMED_BATCH)))
-        single = float(np.median(self._singly(store, candidates, 5)))
-        return self._seconds(store, batch, candidates) / len(batch), single
+    def timed(self, trial: Trial, store: Store, request: Request) -> Trial:
+        assert self.truth
+        batch = self.truth.queries.select(slice(TIMED_BATCH))
+        single = float(np.median(self._singly(store, request, 9)))
+        seconds = _seconds(store, batch, request) / len(batch)
+        return dataclasses.replace(trial, batch_seconds=seconds, single_seconds=single)
 
-    def p99(self, store: Store, alpha: float) -> tuple[float, float]:
-        """One query's 99th percentile in seconds, and its upper confidence bound."""
-        count = max(TIMED_SINGLY, samples_needed(0.99, alpha) + 1)
-        seconds = self._singly(store, self.settings.candidates, count)
-        return float(np.quantile(seconds, 0.99)), quantile_upper_bound(seconds, 0.99, alpha)
+    def with_p99(self, trial: Trial, store: Store, request: Request) -> Trial:
+        alpha = 1 - self.targets.confidence
+        seconds = self._singly(store, request, max(TIMED_SINGLY, samples_needed(0.99, alpha) + 1))
+        p99, bound = float(np.quantile(seconds, 0.99)), quantile_upper_bound(seconds, 0.99, alpha)
+        trial = dataclasses.replace(trial, p99_seconds=p99, p99_upper_bound=bound)
+        return trial.missing(*self.targets.latency_misses(bound * self.growth))
 
-    def _singly(self, store: Store, candidates: int, count: int) -> Array:
-        queries = self.truth.queries
-        steps = progress(range(count + 1), "latency")
+    def _singly(self, store: Store, request: Request, count: int) -> Array:
+        assert self.truth
+        queries, steps = self.truth.queries, progress(range(count + 1), "latency")
         singles = (queries.select(np.array([step % len(queries)])) for step in steps)
-        return np.array([self._seconds(store, one, candidates) for one in singles])[1:]  # warm
+        return np.array([_seconds(store, one, request) for one in singles])[1:]  # warm
 
-    def _seconds(self, store: Store, queries: Rows, candidates: int) -> float:
-        start = time.perf_counter()
-        store.search(queries, Request(self.settings.top, candidates=candidates))
-        return time.perf_counter() - start
+
+def _seconds(store: Store, queries: Rows, request: Request) -> float:
+    start = time.perf_counter()
+    store.search(queries, request)
+    return time.perf_counter() - start

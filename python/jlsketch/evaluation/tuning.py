@@ -1,54 +1,59 @@
 """`tune`: the smallest map that is shown to meet the targets."""
 
 import dataclasses
-import functools
+import datetime
 import numbers
-import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from .._support.checks import integer, number, one_of
 from .._support.files import FilePath
-from .._support.progress import progress
 from .._support.results import Result
-from ..maps import FAMILIES, Projection, make_map
+from ..data import Array, Rows
+from ..maps import FAMILIES, make_map
 from ..pipeline import Artifact, Hashing, Preprocessing, SearchSettings
-from ..search.stores.base import ExactStore
-from ..search.stores.floats import FloatStore
-from . import memo, pages
-from .distortion import Audit, audit_rows
-from .neighbours import measure_recall
-from .references import PCA, PCAStore, exact_search
+from ..search.metrics import metric_named
+from . import advice, memo, pages
+from .distortion import Audit, audit_rows, checked_quantile, with_statistics
+from .gauges import DistortionGauge, narrowest_type
+from .references import references
+from .repeats import distinct, first_equal
+from .selection import select
 from .stress import Stress, stress
-from .trials import Targets, Testbed, Trial
-from .truth import GroundTruth
+from .targets import Targets
+from .trials import Testbed, Trial
+from .truth import GroundTruth, Queries
 
 DIMENSIONS = (8, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024, 1536, 2048)
 AUDITED_ROWS = 200
-BASELINE_PAIRS = 10**7
+BASELINE_PAIRS = 4 * 10**6
+HELD_OUT = 1000
 MISSES_NAMED = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tuning(Result):
-    """`best` is the chosen artifact; if it is None, `reasons` says why.
+    """`best` is the artifact of the smallest map that meets the targets; else `reasons` says why.
 
-    `choice` is its trial, or else the one that came nearest; `audit` and `stress` are of that
-    map. `pays` says whether it is both faster and smaller than exact search, and `notes` how it
-    compares with the `references`. `original_bytes` are kept for reranking, beside
-    `projected_bytes`.
+    `advice` is what to use, which may be one of the `references`, and `recommendation` says so in a
+    sentence. `choice` is the best map's trial, or else the one that came nearest; `audit` and
+    `stress` are of that map. `pays` says whether it is both faster and smaller than exact search.
+    `original_bytes` are kept for reranking, beside `projected_bytes`.
     """
 
     best: Artifact | None
     reasons: tuple[str, ...]
+    advice: Literal["map", "codes", "exact"] | None
+    recommendation: str
     pays: bool
     notes: tuple[str, ...]
     targets: Targets
     search: SearchSettings
+    seeds: tuple[int, ...]
     choice: Trial
     trials: tuple[Trial, ...]
     references: tuple[Trial, ...]
@@ -56,42 +61,54 @@ class Tuning(Result):
     stress: tuple[Stress, ...]
     original_bytes: int
     projected_bytes: int
+    at_rows: int | None
+    date: datetime.date
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"search": dataclasses.asdict(self.search)}
 
-    def to_html(self, path: FilePath) -> None:
-        """Write the memo for review, as one self-contained page."""
-        _, *pca = self.references
-        parts = memo.contents(
-            self.choice, self.trials, pca, self.targets.recall, self.audit.baseline
+    def to_html(self, path: FilePath, at_rows: int | None = None) -> None:
+        """Write the memo for review, as one self-contained page. `at_rows` is as for `tune`."""
+        rows = (
+            (self.at_rows or self.audit.n_rows) if at_rows is None else integer("at_rows", at_rows)
         )
-        pages.write("tuning.html", path, tuning=self, **parts)
+        growth = rows / self.audit.n_rows
+        advised = advice.advised(self.choice, self.references, self.targets, growth)
+        words = advice.recommendation(advised, self.targets, self.search.metric, self.search.dtype)
+        parts = memo.contents(self.choice, self.trials, self.references, self.targets, self.audit)
+        parts |= {"rows": rows, "growth": growth, "advised": advised, "recommendation": words}
+        pages.write("tuning.html", path, tuning=self, fresh=memo.fresh_seeds(self.seeds), **parts)
 
     def __repr__(self) -> str:
+        choice = self.choice
         if self.best is None:
-            verdict = f"no map meets the targets. Nearest is {self.choice.name}: "
-            verdict += "; ".join(self.reasons)
+            text = f"No map meets the targets. Nearest is {choice.name}: {'; '.join(self.reasons)}"
         else:
-            found = self.choice.recall
-            verdict = (
-                f"{self.choice.name}. Recall@{found.top} is {found.recall:.4f}, at least "
-                f"{found.lower_bound:.4f}, in {self.choice.storage:.1%} of the storage"
-            )
-        return f"<Tuning: {' '.join([verdict + '.', *self.notes])}>"
+            figures = [f"{choice.storage:.1%} of the storage"]
+            if choice.distortion is not None:
+                figures.append(f"distortion {choice.distortion:.4f}")
+            if found := choice.recall:
+                figures.append(
+                    f"recall@{found.top} {found.recall:.4f}, at least {found.lower_bound:.4f}"
+                )
+            text = f"The smallest map is {choice.name}: {'; '.join(figures)}"
+        return f"<Tuning: {' '.join([self.recommendation, f'{text}.', *self.notes])}>"
 
 
 def tune(
     X: Any,
-    queries: Any,
+    queries: Any = None,
     *,
-    recall: float,
+    recall: float | None = None,
+    eps: float | None = None,
+    quantile: float = 0.99,
     top: int = 10,
     candidates: int | None = None,
     slices: Any = None,
     slice_recall: float | None = None,
     storage: float | None = None,
     latency: float | None = None,
+    at_rows: int | None = None,
     metric: str = "euclidean",
     families: Iterable[str] | None = None,
     dimensions: Iterable[int] | None = None,
@@ -103,67 +120,134 @@ def tune(
     scale: Any = None,
     normalize: bool = False,
 ) -> Tuning:
-    """Find the smallest map whose confidence bounds meet every target.
+    """Find the smallest map whose confidence bounds meet every target, and what to use instead.
 
     X, `queries`, `slices`, `top`, `candidates`, `metric` and `seed` are as for `recall`;
-    `hashing`, `scale` and `normalize` as for `Artifact`.
+    `hashing`, `scale` and `normalize` as for `Artifact`. Without `queries`, up to 1,000 rows are
+    held out.
 
-    recall, slice_recall: the least recall, overall and in each slice.
-    storage: the most bytes of projections, stored as `dtype`, as a share of X's own.
-    latency: the most seconds for the 99th percentile of single queries, on this machine.
-    families, dimensions, seeds: the maps to try. Among equally small ones, the earlier wins.
-    confidence: the least chance that no map which misses a recall target is chosen.
+    Parameters
+    ----------
+    recall, slice_recall
+        The least recall, overall and in each slice.
+    eps, quantile
+        The most distortion for that share of X's pairs. Give `eps`, `recall` or both.
+    storage
+        The most bytes of projections, as a share of X's own. For dense X the default is under 1.
+    latency
+        The most seconds for the 99th percentile of single queries, on this machine.
+    at_rows
+        The size of the real corpus, to which bytes and times are extrapolated.
+    families, dimensions, seeds
+        The maps to choose from. Among equally small ones, the earlier wins.
+    dtype
+        What projections are stored as; by default the narrowest type that does not blur them.
+    confidence
+        The least chance that no map which misses a target for recall or distortion is chosen.
     """
     targets = Targets(
-        number("recall", recall, below=1),
-        None if slice_recall is None else number("slice_recall", slice_recall, below=1),
-        None if storage is None else number("storage", storage),
-        None if latency is None else number("latency", latency),
+        _optional("recall", recall, below=1),
+        _optional("slice_recall", slice_recall, below=1),
+        _optional("storage", storage),
+        _optional("latency", latency),
         number("confidence", confidence, below=1),
+        _optional("eps", eps),
+        checked_quantile(quantile),
     )
-    if slice_recall is not None and slices is None:
-        raise ValueError("slice_recall needs slices, a label for each query")
+    _check_uses(targets, queries, slices)
+    at_rows = None if at_rows is None else integer("at_rows", at_rows)
+    settings = SearchSettings(metric, top, candidates, "float32", recall, slice_recall)  # type: ignore[arg-type]
+    if dtype is not None:
+        settings = dataclasses.replace(settings, dtype=np.dtype(dtype).name)
     steps, rows = Preprocessing.fitted(X, hashing, scale, normalize)
-    stored_as = np.dtype(rows.dtype if dtype is None else dtype).name
-    settings = SearchSettings(metric, top, candidates, stored_as, recall, slice_recall)  # type: ignore[arg-type]
     names = _families(families, sparse=rows.sparse)
     seeds = _distinct("seeds", [integer("a seed", s, 0, 2**64 - 1) for s in _listed(seeds)])
     sizes = _dimensions(dimensions, rows.width)
+    lists = [[make_map(name, rows.width, k, s) for k in sizes] for name in names for s in seeds]
 
-    # Each family and seed is a list of maps, tested from the largest down to the first failure.
-    # Only a list's first false claim can lead to a wrong choice, so only lists share the error.
-    alpha = (1 - confidence) / (len(names) * len(seeds))
-    testbed = Testbed(GroundTruth(steps, rows, queries, settings, slices, seed), settings, alpha)
-    if dimensions is None:  # one size past the storage limit shows what more would buy
-        fitting = sum(not targets.storage_misses(testbed.storage(k)) for k in sizes)
-        sizes = sizes[-fitting - 1 :]
-    maps = [make_map(name, rows.width, k, s) for name in names for s in seeds for k in sizes]
-    measured = [_try_map(testbed, p, seed) for p in progress(maps, "maps")]
-    lists = [measured[first : first + len(sizes)] for first in range(0, len(maps), len(sizes))]
-    trials = [trial for each in lists for trial in _judged(each, targets)]
-    trials, choice = _choose(trials, testbed, targets)
+    rows.require_measurable()
+    if len(unique := distinct(first_equal(rows))) < 2:
+        raise ValueError(f"tuning needs at least 2 distinct rows, and X has {len(unique)}")
+    truth = None if recall is None else _truth(steps, rows, queries, settings, slices, seed)
+    settings = dataclasses.replace(settings, n_rows=len(truth.corpus if truth else rows))
+    if dtype is None:
+        settings = dataclasses.replace(settings, dtype=_stored_type(rows, unique, truth, targets))
+    audited = np.random.default_rng(seed).choice(unique, min(len(unique), AUDITED_ROWS), False)
+    testbed = Testbed(
+        rows,
+        rows.on(rows.stored(np.sort(audited))),
+        truth,
+        None if eps is None else DistortionGauge(rows, unique, targets.quantile, seed),
+        settings,
+        targets,
+        alpha=(1 - confidence) / len(lists),
+        growth=(at_rows or len(rows)) / len(rows),
+    )
+    trials, choice = select(lists, testbed)
 
     assert choice.map is not None
-    audit = audit_rows(rows, choice.map, None, BASELINE_PAIRS, seed)
+    audit = with_statistics(audit_rows(rows, choice.map, None, BASELINE_PAIRS, seed), rows, seed)
     artifact = Artifact.of(steps, choice.map, search=settings, baseline=audit.baseline)
-    exact = _try_exact(testbed)
-    pca = _try_pca(testbed, targets, [k for k in sizes if k <= choice.n_components], seed)
-    drawbacks = list(_drawbacks(choice, exact))
+    others = tuple(references(testbed, [k for k in sizes if k <= choice.n_components], seed))
+    advised = advice.advised(choice, others, targets, testbed.growth)
+    drawbacks = tuple(advice.drawbacks(choice, others))
     return Tuning(
         best=None if choice.misses else artifact,
         reasons=_shortened(choice.misses),
+        advice=advised and ("map" if advised.map else advised.family),  # type: ignore[arg-type]
+        recommendation=advice.recommendation(advised, targets, metric, settings.dtype),
         pays=not drawbacks,
-        notes=(*drawbacks, *_pca_advice(choice, pca)),
+        notes=(*drawbacks, *advice.remarks(choice, others, targets)),
         targets=targets,
         search=settings,
+        seeds=tuple(seeds),
         choice=choice,
         trials=tuple(trials),
-        references=(exact, *pca),
+        references=others,
         audit=audit,
         stress=tuple(stress(choice.map, audit.baseline, seed)),
-        original_bytes=testbed.bytes,
-        projected_bytes=round(choice.storage * testbed.bytes),
+        original_bytes=rows.nbytes,
+        projected_bytes=round(choice.storage * rows.nbytes),
+        at_rows=at_rows,
+        date=datetime.date.today(),
     )
+
+
+def _optional(name: str, value: Any, **limits: Any) -> float | None:
+    return None if value is None else number(name, value, **limits)
+
+
+def _check_uses(targets: Targets, queries: Any, slices: Any) -> None:
+    if targets.recall is None:
+        if targets.eps is None:
+            raise ValueError("give a target: recall, eps or both")
+        given = {"queries": queries, "slices": slices, "latency": targets.latency}
+        if unused := [name for name, value in given.items() if value is not None]:
+            raise ValueError(f"{unused[0]} has no use without a target for recall")
+    if targets.slice_recall is not None and slices is None:
+        raise ValueError("slice_recall needs slices, a label for each query")
+
+
+def _truth(
+    steps: Preprocessing, rows: Rows, queries: Any, settings: SearchSettings, slices: Any, seed: int
+) -> GroundTruth:
+    queries = min(HELD_OUT, -(-len(rows) // 4)) if queries is None else queries
+    asked = Queries.of(steps, rows, queries, slices, seed)
+    truth = GroundTruth(rows, asked, settings.top, metric_named(settings.metric))
+    if len(truth.corpus) < 2 * settings.candidates:
+        raise ValueError(
+            f"{settings.candidates} candidates out of {len(truth.corpus)} rows find the neighbours "
+            f"through any map: give at least {2 * settings.candidates} rows, or fewer candidates"
+        )
+    return truth
+
+
+def _stored_type(rows: Rows, unique: Array, truth: GroundTruth | None, targets: Targets) -> str:
+    """It is settled before any query is seen, so takes none of the chance of error."""
+    if targets.eps is not None and targets.quantile == 1:  # rounding blurs the closest pair first
+        return rows.dtype.name
+    forms = [rows, truth.rows] if truth and truth.rows is not rows else [rows]
+    return str(np.result_type(*(narrowest_type(form, unique) for form in forms)).name)
 
 
 def _listed(values: Any) -> list[Any]:
@@ -192,98 +276,6 @@ def _dimensions(dimensions: Iterable[int] | None, width: int) -> list[int]:
         dimensions = [k for k in DIMENSIONS if k <= 0.75 * width] or range(1, width)
     sizes = [integer("a dimension", k) for k in _listed(dimensions)]
     return sorted(_distinct("dimensions", sizes), reverse=True)
-
-
-def _store(testbed: Testbed, p: Projection) -> FloatStore:
-    return FloatStore.project(testbed.truth.corpus, p, testbed.settings.dtype)
-
-
-def _try_map(testbed: Testbed, p: Projection, seed: int) -> Trial:
-    trial = testbed.run(p.family, p.n_components, lambda: _store(testbed, p))
-    return dataclasses.replace(trial, map=p, audit=_sample_audit(testbed, p, seed))
-
-
-def _sample_audit(testbed: Testbed, p: Projection, seed: int) -> Audit:
-    rows = testbed.truth.rows
-    sample = np.random.default_rng(seed).choice(len(rows), min(len(rows), AUDITED_ROWS), False)
-    return audit_rows(rows.select(np.sort(sample)), p)
-
-
-def _judged(trials: Iterable[Trial], targets: Targets) -> Iterator[Trial]:
-    """One list, largest first, with its misses filled in."""
-    failed_at = None
-    for trial in trials:
-        misses = targets.recall_misses(trial.recall)
-        if misses and failed_at is None:
-            failed_at = trial.n_components
-        if failed_at is not None and not misses:
-            misses = [f"recall was not shown for the larger k={failed_at}, so this may be luck"]
-        misses += targets.storage_misses(trial.storage)
-        yield dataclasses.replace(trial, recall_shown=failed_at is None, misses=tuple(misses))
-
-
-def _choose(trials: list[Trial], testbed: Testbed, targets: Targets) -> tuple[list[Trial], Trial]:
-    """The trials with the contenders' latencies, and the best trial or else the nearest."""
-    timed: dict[Trial, Trial] = {}
-    for trial in sorted(trials, key=lambda trial: trial.n_components):
-        # A family's other seeds and larger sizes are no faster than the one already timed.
-        if trial.misses or trial.map is None or any(t.family == trial.family for t in timed):
-            continue
-        p99, bound = testbed.p99(_store(testbed, trial.map), 1 - targets.confidence)
-        timed[trial] = dataclasses.replace(trial, p99_seconds=p99, p99_upper_bound=bound)
-        if targets.latency is None or bound <= targets.latency:
-            return [timed.get(each, each) for each in trials], timed[trial]
-        miss = f"p99 latency may be {1e3 * bound:.3g} ms, over {1e3 * targets.latency:.3g} ms"
-        timed[trial] = dataclasses.replace(timed[trial], misses=(miss,))
-
-    trials = [timed.get(each, each) for each in trials]
-    if shown := [trial for trial in trials if trial.recall_shown]:
-        return trials, min(shown, key=lambda trial: (trial.n_components, not trial.misses))
-    return trials, max(trials, key=lambda trial: (trial.recall.lower_bound, trial.n_components))
-
-
-def _try_exact(testbed: Testbed) -> Trial:
-    truth, top = testbed.truth, testbed.settings.top
-    settings = dataclasses.replace(testbed.settings, candidates=top)
-    found = measure_recall(truth, ExactStore(truth.corpus), settings, testbed.alpha)
-    # Timed on all rows, which can be read in place even when some are held out as queries.
-    times = testbed.times(exact_search(truth.rows, truth.metric), top)
-    return Trial("exact", truth.rows.width, found, 1.0, 0.0, *times, recall_shown=True)
-
-
-def _try_pca(testbed: Testbed, targets: Targets, sizes: Sequence[int], seed: int) -> list[Trial]:
-    start = time.perf_counter()
-    pca = PCA(testbed.truth.corpus.rows, sizes[0], seed)
-    fit_seconds = time.perf_counter() - start
-    build = functools.partial(PCAStore, testbed.truth.corpus, pca, dtype=testbed.settings.dtype)
-    trials = []
-    for trial in _judged(
-        (testbed.run("pca", k, functools.partial(build, k)) for k in sizes), targets
-    ):
-        trials.append(dataclasses.replace(trial, build_seconds=fit_seconds + trial.build_seconds))
-        if not trial.recall_shown:
-            break
-    return trials
-
-
-def _drawbacks(choice: Trial, exact: Trial) -> Iterator[str]:
-    if choice.batch_seconds >= exact.batch_seconds:
-        yield (
-            f"Projecting does not pay in time: in a batch, exact search takes "
-            f"{1e3 * exact.batch_seconds:.3g} ms a query against {1e3 * choice.batch_seconds:.3g}; "
-            f"alone, {1e3 * exact.single_seconds:.3g} ms against {1e3 * choice.single_seconds:.3g}."
-        )
-    if choice.storage >= 1:
-        yield f"Projecting does not pay in space: it takes {choice.storage:.3g} times X's bytes."
-
-
-def _pca_advice(choice: Trial, pca: list[Trial]) -> Iterator[str]:
-    enough = [trial.n_components for trial in pca if not trial.misses]
-    if enough and (min(enough) < choice.n_components or not choice.recall_shown):
-        yield (
-            f"PCA meets the recall and storage targets at k={min(enough)}: it is the better tool "
-            "if you can fit it, store it and refit it when the data changes."
-        )
 
 
 def _shortened(misses: tuple[str, ...]) -> tuple[str, ...]:

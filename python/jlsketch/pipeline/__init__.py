@@ -3,6 +3,7 @@
 from .artifact import Artifact, as_artifact
 from .preprocessing import Preprocessing, project
 from .settings import Baseline, Hashing, SearchSettings
+from .statistics import Statistics
 
 __all__ = [
     "Artifact",
@@ -10,6 +11,7 @@ __all__ = [
     "Hashing",
     "Preprocessing",
     "SearchSettings",
+    "Statistics",
     "as_artifact",
     "project",
 ]

@@ -1,15 +1,18 @@
 """A map frozen with all that gives its output meaning. docs/artifacts.md defines the file."""
 
 import contextlib
+import dataclasses
 import functools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from .. import _core
 from .._support import sealed
+from .._support.checks import some
 from .._support.files import FilePath
 from ..data import Array, Rows, lazy
 from ..data.types import is_dask
@@ -143,11 +146,9 @@ class Artifact:
 
     def to_dict(self) -> dict[str, Any]:
         """The contents of the file that `save` writes."""
-        settings = self.settings()
         # The oldest version that holds it, so that the most releases can read it.
-        is_new = any(settings[name] is not None for name in version2.ADDED)
-        version = version2 if is_new else version1
-        settings = {name: settings[name] for name in version.SETTINGS}
+        version = version1 if self._fits_version1() else version2
+        settings = self._settings_in(version)
         content = {"format": FORMAT, "version": version.VERSION, "map": settings.pop("map")}
         content |= {"fingerprint": version1.fingerprint(self.map), **settings}
         return sealed.seal(content)
@@ -163,13 +164,15 @@ class Artifact:
 
     @classmethod
     def _from_fields(cls, content: dict[str, Any]) -> "Artifact":
-        version1.check_sections(content)
-        content = dict.fromkeys(version2.ADDED) | content
-        settings = {name: content[name] for name in version2.SETTINGS}
+        version = version1 if content["version"] == version1.VERSION else version2
+        settings = {name: content[name] for name in version.SETTINGS}
+        _check_sections(settings, version)
         if not isinstance(spec := settings.pop("map"), str):
             raise TypeError(f"map must be a spec line, not {spec!r}")
         artifact = cls(from_spec(spec), **settings)
-        for name, value in artifact.settings().items():
+        if (version is version1) != artifact._fits_version1():
+            raise ValueError(f"these settings are not saved as version {version.VERSION}")
+        for name, value in artifact._settings_in(version).items():
             if sealed.encode(value) != sealed.encode(content[name]):  # it relies on a conversion
                 raise ValueError(f"{name} is not in its canonical form")
         if content["fingerprint"] != version1.fingerprint(artifact.map):
@@ -190,16 +193,16 @@ class Artifact:
 
     def settings(self) -> dict[str, Any]:
         """The fields of the file that say what the artifact is, as JSON values."""
-        return {
-            "map": self.map.spec,
-            "feature_names": None if self.feature_names is None else list(self.feature_names),
-            "hashing": version1.section("hashing", self.hashing),
-            "scale": None if self.scale is None else self.scale.tolist(),
-            "normalize": self.normalize,
-            "search": version1.section("search", self.search),
-            "baseline": version1.section("baseline", self.baseline),
-            "first_index": self.first_index,
-        }
+        return self._settings_in(version2)
+
+    def _settings_in(self, version: ModuleType) -> dict[str, Any]:
+        values = {name: getattr(self, name) for name in version.SETTINGS} | {"map": self.map.spec}
+        return {name: _as_json(value, name, version) for name, value in values.items()}
+
+    def _fits_version1(self) -> bool:
+        search, statistics = self.search, self.baseline and self.baseline.statistics
+        is_old = not search or (search.n_rows is None and search.metric in version1.METRICS)
+        return is_old and statistics is None and self.first_index is None
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Artifact) and self.settings() == other.settings()
@@ -221,6 +224,23 @@ class Artifact:
 
 # Pickles name this class, so they get its public path, which no later layout can move.
 Artifact.__module__ = "jlsketch"
+
+
+def _as_json(value: Any, name: str, version: ModuleType) -> Any:
+    if dataclasses.is_dataclass(value):
+        return {key: _as_json(getattr(value, key), key, version) for key in version.SECTIONS[name]}
+    if isinstance(value, np.ndarray):
+        return value.tolist()
+    return list(value) if isinstance(value, tuple) else value
+
+
+def _check_sections(content: dict[str, Any], version: ModuleType) -> None:
+    """A file relies on no default, so that later releases read it alike."""
+    for name, section in content.items():
+        if name in version.SECTIONS and isinstance(section, dict):
+            if odd := section.keys() ^ set(version.SECTIONS[name]):
+                raise ValueError(f"{name} is incomplete or has unknown fields: {some(sorted(odd))}")
+            _check_sections(section, version)
 
 
 def as_artifact(p: Projection | Artifact, X: Any) -> Artifact:

@@ -7,7 +7,8 @@ from typing import Any
 
 from .. import _core
 from .._support.checks import flag, integer, number, one_of, some
-from .version1 import METRICS
+from .statistics import Statistics
+from .version2 import METRICS
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Hashing:
 
 @dataclass(frozen=True)
 class SearchSettings:
-    """How a map is to be searched, and the recall that it was chosen to reach."""
+    """How a map is to be searched, and the recall that it was chosen to reach in `n_rows` rows."""
 
     metric: str = "euclidean"
     top: int = 10
@@ -36,6 +37,7 @@ class SearchSettings:
     dtype: str = "float32"
     recall: float | None = None
     slice_recall: float | None = None
+    n_rows: int | None = None
 
     def __post_init__(self) -> None:
         one_of("metric", self.metric, METRICS)
@@ -46,6 +48,13 @@ class SearchSettings:
         for name in ("recall", "slice_recall"):
             if (target := getattr(self, name)) is not None:
                 vars(self)[name] = number(name, target, below=1)
+        if self.n_rows is not None:
+            vars(self)["n_rows"] = integer("n_rows", self.n_rows)
+
+    @property
+    def fixes_shortlist(self) -> bool:
+        """A map that was tuned for distortion alone has shown nothing about its shortlist."""
+        return self.recall is not None or self.n_rows is None
 
 
 @dataclass(frozen=True)
@@ -59,11 +68,16 @@ class Baseline:
     max_distortion: float
     min_ratio: float
     spikiness: float
+    statistics: Statistics | None = None
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            is_count = name.startswith("n_")
-            vars(self)[name] = integer(name, value) if is_count else number(name, value, zero=True)
+            if name == "statistics":
+                vars(self)[name] = record(name, Statistics, value)
+            elif name.startswith("n_"):
+                vars(self)[name] = integer(name, value)
+            else:
+                vars(self)[name] = number(name, value, zero=True)
 
 
 def record(name: str, kind: type, value: Any) -> Any:

@@ -4,11 +4,8 @@ It is frozen. Every field is spelt out here and not taken from a class, so that 
 fields while these files stay readable.
 """
 
-from typing import Any
-
 import numpy as np
 
-from .._support.checks import some
 from .._support.sealed import sha256
 from ..maps import Projection
 
@@ -32,20 +29,8 @@ SECTIONS = {
 METRICS = ("euclidean", "cosine")
 
 
-def section(name: str, record: object) -> dict[str, Any] | None:
-    """What a file holds of a group of settings."""
-    return None if record is None else {key: getattr(record, key) for key in SECTIONS[name]}
-
-
 def fingerprint(p: Projection) -> str:
     d = p.n_features
     one = np.ones(1, np.float32)
     entries = np.stack([p.transform(one, start=j) for j in (0, d // 3, d // 2, d - 1)])
     return sha256((entries + np.float32(0)).astype("<f4").tobytes())  # no -0
-
-
-def check_sections(content: dict[str, Any]) -> None:
-    """A file relies on no default, so that later releases read it alike."""
-    for name, fields in SECTIONS.items():
-        if isinstance(content[name], dict) and (odd := content[name].keys() ^ set(fields)):
-            raise ValueError(f"{name} is incomplete or has unknown fields: {some(sorted(odd))}")

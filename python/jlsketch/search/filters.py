@@ -85,15 +85,17 @@ def _packed(passes: Array) -> Array:
     return np.packbits(passes, bitorder="little")
 
 
+def passing(segment: Segment, where: Where) -> Array:
+    return functools.reduce(operator.iand, (segment.label(name).matches(it) for name, it in where))
+
+
 def _condition(segment: Segment, where: Where) -> _Condition:
     with _lock:
         known: dict[Where, _Condition] = segment.cache.setdefault("conditions", {})
         if where in known:
             known[where] = known.pop(where)  # the most recently used come last
             return known[where]
-    passes = functools.reduce(
-        operator.iand, (segment.label(name).matches(it) for name, it in where)
-    )
+    passes = passing(segment, where)
     condition = _Condition(_packed(passes), int(np.count_nonzero(passes)))
     with _lock:
         known[where] = condition

@@ -1,5 +1,6 @@
 """`Index`: checks what is asked for, and hands it to the latest snapshot."""
 
+import copy
 import itertools
 import threading
 from pathlib import Path
@@ -11,9 +12,9 @@ from .. import _core
 from .._support.checks import flag, integer, one_of
 from .._support.files import FilePath
 from ..data import Array, Matrix, Rows, as_rows
-from ..data.sparse import stack_rows
 from ..maps import Projection
 from ..pipeline import Artifact, as_artifact
+from .contents import Contents, gathered
 from .corpus import Corpus
 from .filters import scope_of
 from .labels import Column, checked_labels, checked_where
@@ -235,14 +236,7 @@ class Index:
         now = self._now
         if not now.scheme.rerank:
             raise ValueError("with rerank=False the index keeps no rows")
-        numbers, places, blocks = now.own_ids(ids), [], []
-        for place, which, rows in now.locate(numbers, required=True):
-            places.append(which)
-            blocks.append(now.scheme.cast(now.held[place].segment.store.corpus.originals(rows)))
-        if not blocks:
-            return np.empty((0, self.n_features or 0), now.scheme.dtype)
-        stacked = stack_rows(blocks) if now.scheme.sparse else np.concatenate(blocks)
-        stacked = stacked[np.argsort(np.concatenate(places))]
+        stacked = gathered(now, now.locate(now.own_ids(ids), required=True))
         return stacked[0] if _is_one(ids) else stacked
 
     def labels(self, ids: Any) -> dict[str, Any]:
@@ -408,9 +402,16 @@ class Index:
             return integer(f"candidates for top={top}", candidates, top)
         if scheme.artifact is None or recall is not None or scheme.recall is not None:
             return None
-        if scheme.artifact.search or self._obstacle:
-            return default_candidates(scheme.artifact.search, top)
+        tuned = scheme.artifact.search
+        if (tuned and tuned.fixes_shortlist) or self._obstacle:
+            return default_candidates(tuned, top, len(self))
         return None
+
+
+def frozen(index: Index) -> tuple[Index, Contents]:
+    """A copy that later updates leave as it is, and its rows."""
+    same = copy.copy(index)
+    return same, Contents(same._now)
 
 
 def _first_stores(

@@ -14,9 +14,11 @@ class Metric:
         """The rows in the form that this metric compares."""
         return rows.normalized() if self == COSINE else rows
 
-    def squares(self, distances: Array) -> Array:
-        """The squared Euclidean distances between prepared rows that are this far apart."""
-        return 2 * distances if self == COSINE else distances**2
+    def scores(self, values: Array) -> Array:
+        """A search's values as the prepared rows' squared distances, or minus their products."""
+        if self == INNER_PRODUCT:
+            return -values
+        return 2 * values if self == COSINE else values**2
 
 
 EUCLIDEAN, COSINE, INNER_PRODUCT = map(Metric, ("euclidean", "cosine", "inner_product"))

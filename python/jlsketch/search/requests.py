@@ -86,11 +86,12 @@ def range_request(
     return Request(1, float(radius), recall, integer("max_pairs", max_pairs, 0), threads=threads)
 
 
-def default_candidates(tuned: SearchSettings | None, top: int) -> int:
-    """A tuned shortlist or, for a longer list of results, as many candidates a neighbour."""
+def default_candidates(tuned: SearchSettings | None, top: int, n_rows: int) -> int:
+    """A tuned shortlist, in proportion for more results or for more rows than it was tuned with."""
     if tuned is None:
         return SearchSettings(top=top).candidates
-    return max(tuned.candidates, top * tuned.candidates // tuned.top)
+    count = max(tuned.candidates, top * tuned.candidates // tuned.top)
+    return max(count, -(-count * n_rows // tuned.n_rows)) if tuned.n_rows else count
 
 
 def too_many(limit: int) -> ValueError:

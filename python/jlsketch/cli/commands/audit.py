@@ -1,7 +1,8 @@
 """`jlsketch audit`."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -13,10 +14,11 @@ from ..choice import MapChoice
 from ..display import facts, show, table
 from ..inputs import checked, features_of
 from ..outputs import staged
-from ..statuses import MISSED_TARGET
+from ..statuses import INCONCLUSIVE, MISSED_TARGET
 
 if TYPE_CHECKING:
     from ...evaluation.distortion import Audit
+    from ...evaluation.tally import Group
 
 
 @click.command("audit")
@@ -47,7 +49,8 @@ def command(
     """Measure how far a map moves the distances in a file.
 
     Distortion is |squared distance after / squared distance before - 1|. --save-map stores this
-    audit with the map, as the baseline for monitor, unless --eps is missed.
+    audit with the map, as the baseline for monitor, unless --eps is missed or undecided. A sample
+    cannot show that no pair is above --eps: the exit status is then 3.
 
     \b
     Examples:
@@ -60,43 +63,47 @@ def command(
         raise ValueError(f"--quantile must lie between 0 and 1, not {quantile}")
     X, artifact = choice.open(sources, reading.keeping(slices))
     with staged(report, save_map, inputs=[*X.paths, choice.path], force=force) as drafts:
-        labels = X.label(slices)
-        audit = jl.audit(
-            checked(X).vectors, artifact, slices=labels, **options.given(max_pairs=max_pairs)
-        )
-        measured = audit.max_distortion if quantile is None else audit.quantile(quantile)
-        ok = eps is None or measured <= eps
+        settings = options.given(eps=eps, quantile=quantile, max_pairs=max_pairs)
+        audit = jl.audit(checked(X).vectors, artifact, slices=X.label(slices), **settings)
+        status = audit.limit.status if audit.limit else "met"
         if report:
             audit.to_html(drafts[report])
-        if save_map and ok:
+        if save_map and status == "met":
             artifact.with_baseline(audit).save(drafts[save_map])
-    verdict = "The worst distortion" if quantile is None else f"The {quantile:g} quantile"
-    verdict += f" is {measured:.6g}"
-    verdict += "." if eps is None else f", {'within' if ok else 'above'} --eps {eps:g}."
+    measured = audit.quantile(1 if quantile is None else quantile)
+    figure = "The worst distortion" if quantile is None else f"The {quantile:g} quantile"
+    verdict = str(audit.limit or f"{figure} is {measured:.6g}")
+    hint = ": raise --max-pairs, or give a --quantile" if status == "undecided" else ""
     target = {
         "features": features_of(artifact),
-        "ok": ok,
+        "ok": status == "met",
         "eps": eps,
         "quantile": quantile,
         "measured": measured,
     }
-    show(as_json, audit.to_dict() | target, *_tables(audit, artifact), verdict)
-    return 0 if ok else MISSED_TARGET
+    paragraphs = *_tables(audit, artifact), *audit.notes, f"{verdict}{hint}."
+    show(as_json, audit.to_dict() | target, *paragraphs)
+    return {"met": 0, "missed": MISSED_TARGET, "undecided": INCONCLUSIVE}[status]
 
 
 def _tables(audit: "Audit", artifact: "jl.Artifact") -> list[str]:
-    worst = audit.worst_pairs[0]
+    extremes = {"most stretched": audit.most_stretched[0], "most shrunk": audit.most_shrunk[0]}
     figures = {
         "map": artifact.map.spec,
         "features": features_of(artifact),
         "measured": audit.coverage,
         "duplicate pairs": audit.n_duplicates,
+        "mean ratio": audit.mean_ratio,
         "RMS distortion": audit.rms_distortion,
         **{f"{q:g} quantile": value for q, value in audit.quantiles.items()},
-        "worst": f"{worst.distortion:.4g}, for rows {worst.i} and {worst.j}",
+        **{name: f"ratio {it.ratio:.4g}, rows {it.i} and {it.j}" for name, it in extremes.items()},
     }
-    groups = [
-        (str(label), group.n_pairs, group.rms_distortion, group.max_distortion)
-        for label, group in audit.by_slice.items()
+    parts = {"nearest neighbours": audit.neighbours, "inner products": audit.inner_products}
+    return [facts(figures), _groups(parts, ""), _groups(audit.by_slice, "slice")]
+
+
+def _groups(groups: Mapping[Any, "Group"], heading: str) -> str:
+    rows = [
+        (str(key), it.n_pairs, it.rms_distortion, it.max_distortion) for key, it in groups.items()
     ]
-    return [facts(figures), table(groups, ["slice", "pairs", "RMS", "worst"])]
+    return table(rows, [heading, "pairs", "RMS", "worst"])

@@ -65,7 +65,7 @@ def _flat(content: dict[str, Any]) -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for name, value in content.items():
         if isinstance(value, dict):
-            flat |= {f"{name}.{key}": item for key, item in value.items()}
+            flat |= _flat({f"{name}.{key}": item for key, item in value.items()})
         else:
             flat[name] = (some(value) or None) if isinstance(value, list) else value
     return flat

@@ -23,15 +23,23 @@ if TYPE_CHECKING:
 @click.option("--queries", metavar="SOURCE", help="A file of real queries.")
 @options.queries_column
 @click.option("--holdout", type=options.COUNT, help="Or take this many rows of SOURCE as queries.")
-@click.option("--recall", type=float, required=True, help="The least recall, such as 0.98.")
+@click.option("--recall", type=float, help="The least recall, such as 0.98.")
+@click.option("--eps", type=float, help="The most distortion, for --quantile of the pairs.")
+@click.option("--quantile", type=float, help="[default: 0.99]")
 @click.option("--top", type=options.COUNT, help="Neighbours to find.  [default: 10]")
 @click.option("--candidates", type=options.COUNT, help="Rows to rerank.  [default: 10 x top]")
-@click.option("--metric", type=click.Choice(["euclidean", "cosine"]), help="[default: euclidean]")
+@options.metric
 @options.slices
 @click.option("--slice-recall", type=float, help="The least recall in each slice.")
 @click.option("--storage", type=float, help="The most bytes, as a share of the original's.")
 @click.option("--latency", type=float, help="The most seconds for one query's 99th percentile.")
-@click.option("--confidence", type=float, help="That recall is met.  [default: 0.95]")
+@click.option("--at-rows", type=options.COUNT, help="Extrapolate to a corpus of this size.")
+@click.option("--confidence", type=float, help="That the targets are met.  [default: 0.95]")
+@click.option(
+    "--dtype",
+    type=click.Choice(["float16", "float32", "float64"]),
+    help="Of the projections.  [default: the narrowest that will do]",
+)
 @click.option("--family", "families", type=options.FAMILY, multiple=True, help="A family to try.")
 @click.option(
     "--components", "-k", "dimensions", type=options.COUNT, multiple=True, help="A size to try."
@@ -55,7 +63,7 @@ def command(
     as_json: bool,
     **settings: Any,
 ) -> int:
-    """Find the smallest map that meets a recall target.
+    """Find the smallest map that meets a target for recall or distortion, and say what to use.
 
     If none does, the exit status is 1 and no map is saved; the report is still written.
 
@@ -63,9 +71,12 @@ def command(
     Examples:
       jlsketch tune corpus.npy --queries q.npy --recall 0.98 --report memo.html --save-map map.json
       jlsketch tune corpus.parquet --holdout 1000 --recall 0.95 --metric cosine -k 64 -k 128
+      jlsketch tune corpus.npy --eps 0.3
     """
-    if (queries is None) == (holdout is None):
-        raise ValueError("give one of --queries and --holdout")
+    if settings["recall"] is None and settings["eps"] is None:
+        raise ValueError("give a target: --recall, --eps or both")
+    if queries and holdout:
+        raise ValueError("give --queries or --holdout, not both")
     corpus = read(sources, reading if queries else reading.keeping(slices))
     Q: Any = holdout
     inputs = corpus.paths
@@ -90,15 +101,29 @@ def command(
 def _paragraphs(tuning: "Tuning") -> list[str]:
     choice = tuning.choice
     assert choice.map is not None
-    trials = [
-        (t.name, t.recall.recall, t.recall.lower_bound, f"{t.storage:.1%}", not t.misses)
-        for t in tuning.trials
-        if t.map and t.map.seed == choice.map.seed
+    headers = ["tried", "storage", "recall", "lower bound", "distortion", "why it failed"]
+    rows = [
+        [
+            trial.name,
+            f"{trial.storage:.1%}",
+            trial.recall and trial.recall.recall,
+            trial.recall and trial.recall.lower_bound,
+            trial.distortion,
+            next(iter(trial.misses), ""),
+        ]
+        for trial in (*tuning.trials, *tuning.references)
     ]
-    found = f"{choice.recall.recall:.4f}, with a lower bound of {choice.recall.lower_bound:.4f}"
+    shown = [place for place, cell in enumerate(rows[0]) if cell is not None]
+    cells = [["" if row[place] is None else row[place] for place in shown] for row in rows]
+    figures = {
+        "smallest map" if tuning.best else "nearest map": choice.map.spec,
+        "stored as": tuning.search.dtype,
+        "recall": choice.recall and str(choice.recall),
+    }
     return [
-        table(trials, ["map", "recall", "lower bound", "storage", "meets targets"]),
-        facts({"map" if tuning.best else "nearest map": choice.map.spec, "recall": found}),
+        table(cells, [headers[place] for place in shown]),
+        facts(figures),
         "" if tuning.best else f"No map meets the targets: {'; '.join(tuning.reasons)}.",
         *tuning.notes,
+        tuning.recommendation,
     ]
