@@ -55,6 +55,8 @@ add_library(jlsketch
   cpp/src/evaluation/tally.cpp
   cpp/src/families.cpp
   cpp/src/hadamard/fwht.cpp
+  cpp/src/linalg/sweep.cpp
+  cpp/src/linalg/waves.cpp
   cpp/src/maps/column_map.cpp
   cpp/src/maps/csr_result.cpp
   cpp/src/maps/dense_map.cpp
@@ -102,10 +104,17 @@ endif()
 include(cmake/kernels.cmake)
 
 if(JLSKETCH_PYTHON)
-  pybind11_add_module(_core NO_EXTRAS cpp/bindings/arguments.cpp cpp/bindings/data.cpp
-                      cpp/bindings/ids.cpp cpp/bindings/maps.cpp cpp/bindings/module.cpp
-                      cpp/bindings/quantizer.cpp cpp/bindings/search.cpp cpp/bindings/tally.cpp
-                      cpp/bindings/tokens.cpp)
+  pybind11_add_module(_core NO_EXTRAS
+    cpp/bindings/arguments.cpp
+    cpp/bindings/data.cpp
+    cpp/bindings/ids.cpp
+    cpp/bindings/linalg.cpp
+    cpp/bindings/maps.cpp
+    cpp/bindings/module.cpp
+    cpp/bindings/quantizer.cpp
+    cpp/bindings/search.cpp
+    cpp/bindings/tally.cpp
+    cpp/bindings/tokens.cpp)
   jlsketch_use_internals(_core)
   target_link_libraries(_core PRIVATE jlsketch)
   install(TARGETS _core LIBRARY DESTINATION .)

@@ -5,6 +5,7 @@ huggingface.co. Synthetic Gaussians would rank the methods differently.
 """
 
 import gzip
+import re
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 FOLDER = Path(__file__).parents[1] / "build" / "data"
 WORDNET = Path("/usr/share/wordnet")
 FASHION = Path("/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz")
+FOLDOC = Path("/usr/share/dictd/foldoc.dict.dz")
 NAMES = ("glosses", "tokens", "mbert", "fashion")
 
 TOKENS_A_GLOSS = 32
@@ -36,6 +38,21 @@ def held_out(name: str, count: int) -> tuple[np.ndarray, np.ndarray]:
     return np.delete(X, chosen, axis=0), X[chosen]
 
 
+def gloss_texts() -> list[str]:
+    return [
+        line.partition("| ")[2].strip()
+        for part in ("noun", "verb", "adj", "adv")
+        for line in (WORDNET / f"data.{part}").read_text("latin-1").splitlines()
+        if not line.startswith(" ")  # the licence
+    ]
+
+
+def foldoc_texts() -> list[str]:
+    """The entries of the Free On-line Dictionary of Computing, from Debian's `dict-foldoc`."""
+    entries = re.split(r"\n\n(?=\S)", gzip.decompress(FOLDOC.read_bytes()).decode())
+    return [entry for entry in entries if len(entry.split()) >= 5]
+
+
 def _unit(X: np.ndarray) -> np.ndarray:
     return X / np.linalg.norm(X, axis=-1, keepdims=True)
 
@@ -46,12 +63,7 @@ def _wordnet() -> dict[str, np.ndarray]:
     from huggingface_hub import hf_hub_download
     from tokenizers import Tokenizer, Truncation
 
-    texts = [
-        line.partition("| ")[2].strip()
-        for part in ("noun", "verb", "adj", "adv")
-        for line in (WORDNET / f"data.{part}").read_text("latin-1").splitlines()
-        if not line.startswith(" ")  # the licence
-    ]
+    texts = gloss_texts()
     model = "Xenova/all-MiniLM-L6-v2"
     tokenizer = Tokenizer.from_file(hf_hub_download(model, "tokenizer.json"))
     tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=TOKENS_A_GLOSS)

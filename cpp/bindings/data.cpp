@@ -2,6 +2,7 @@
 #include <pybind11/stl.h>
 
 #include "arguments.hpp"
+#include "data/sparse.hpp"
 
 namespace jlsketch::bindings {
 namespace {
@@ -63,6 +64,11 @@ void bind_data(py::module_& module) {
     const SparseView x = view_of(parts);
     const CoreCall call;
     validate(x);
+  });
+  module.def("is_canonical", [](SparseParts parts) {
+    const SparseView x = view_of(parts);
+    const CoreCall call;
+    return is_canonical(x, call.options);
   });
   module.def("preprocess", preprocess_dense);
   module.def("normalize_runs", normalize_runs<float>, py::arg().noconvert(), py::arg());

@@ -32,6 +32,7 @@ _TOOLS = {
     "Table": "io",
     "audit": "evaluation",
     "audit_subspace": "linalg",
+    "leverage_scores": "linalg",
     "lstsq": "linalg",
     "monitor": "evaluation",
     "pairs": "search",
@@ -45,7 +46,7 @@ _TOOLS = {
 if TYPE_CHECKING:
     from .evaluation import audit, monitor, recall, tune
     from .io import Table, read
-    from .linalg import audit_subspace, lstsq, svd
+    from .linalg import audit_subspace, leverage_scores, lstsq, svd
     from .maps.quantizer import Quantizer
     from .pipeline import Artifact
     from .planning import plan
@@ -55,7 +56,8 @@ else:
     def __getattr__(name: str) -> object:
         if name not in _TOOLS:
             raise AttributeError(f"module 'jlsketch' has no attribute {name!r}")
-        return getattr(importlib.import_module(f".{_TOOLS[name]}", __name__), name)
+        tool = getattr(importlib.import_module(f".{_TOOLS[name]}", __name__), name)
+        return globals().setdefault(name, tool)
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *_TOOLS})
@@ -83,6 +85,7 @@ __all__ = [
     "hash_tokens",
     "ifwht",
     "info",
+    "leverage_scores",
     "lstsq",
     "monitor",
     "pairs",

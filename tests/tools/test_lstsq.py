@@ -1,6 +1,7 @@
 import json
 import tracemalloc
 
+import dask.array as da
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import io, linalg, sparse, stats
 
 import jlsketch as jl
-from jlsketch.linalg import least_squares, preconditioned
+from jlsketch.linalg import methods, preconditioners
 
 METHODS = ["precondition", "solve"]
 norm = np.linalg.norm
@@ -26,7 +27,8 @@ def lapack(A, b):
 
 @pytest.mark.parametrize("condition", [1, 1e4, 1e6, 1e8, 1e10])
 @pytest.mark.parametrize("residual", [0, 1e-10, 1e-6, 1])
-def test_as_accurate_as_householder_qr(condition, residual):
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_as_accurate_as_householder_qr(condition, residual, layout):
     rng = np.random.default_rng(1)
     U = np.linalg.qr(rng.standard_normal((4000, 51)))[0]
     V = stats.ortho_group.rvs(50, random_state=rng)
@@ -35,8 +37,8 @@ def test_as_accurate_as_householder_qr(condition, residual):
     b = A @ x + residual * U[:, 50]
     Q, R = np.linalg.qr(A)
 
-    found = jl.lstsq(A, b)
-    assert (found.method, found.rank) == ("precondition", 50)
+    found = jl.lstsq(layout(A), b)
+    assert (found.method, found.rank) == ("cholesky" if condition < 1e8 else "precondition", 50)
     assert norm(found.x - x) <= 10 * norm(linalg.solve_triangular(R, Q.T @ b) - x)
     # Karlson and Walden's estimate of the backward error.
     r, size = b - A @ found.x, np.hypot(norm(found.x), norm(b))
@@ -107,7 +109,7 @@ def test_many_columns(last_column):
     A, b = noisy_problem(n=300)
     A[:, -1] = (A[:, -1] + A[:, 0]) * last_column
     found = jl.lstsq(A, b)
-    assert (found.method, found.rank) == ("precondition", 299 + bool(last_column))
+    assert found.rank == 299 + bool(last_column)
     np.testing.assert_allclose(A @ found.x, A @ lapack(A, b), atol=1e-5)
 
 
@@ -170,9 +172,9 @@ def test_a_sketch_that_loses_rank_is_an_error(method):
 
 
 def test_failure_to_converge_is_an_error(monkeypatch):
-    monkeypatch.setattr(preconditioned, "_MOST_ITERATIONS", 1)
+    monkeypatch.setattr(preconditioners, "MOST_ITERATIONS", 1)
     with pytest.raises(np.linalg.LinAlgError, match="no convergence"):
-        jl.lstsq(*noisy_problem())
+        jl.lstsq(*noisy_problem(), sketch=jl.SparseJL(4000, 40, seed=0))
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -233,6 +235,14 @@ def test_nan_is_refused(method, m, spoiled):
         ({"method": "qr"}, ValueError, "method must be"),
         ({"tolerance": 0.1}, ValueError, "no other use"),
         ({"method": "solve", "tolerance": 0}, ValueError, "positive"),
+        ({"ridge": -1}, ValueError, "ridge must lie"),
+        ({"ridge": np.nan}, ValueError, "ridge must lie"),
+        ({"intercept": 1}, TypeError, "intercept must be True"),
+        ({"weights": np.arange(9) - 1}, ValueError, "weights .* row 0 is -1"),
+        ({"weights": [np.nan] * 9}, ValueError, "weights .* NaN"),
+        ({"weights": np.zeros(9)}, ValueError, "all be zero"),
+        ({"weights": np.ones(8)}, ValueError, r"weights needs shape \(9,\)"),
+        ({"weights": np.ones(9, complex)}, TypeError, "weights must hold real"),
         ({"rcond": -1}, ValueError, "rcond must lie"),
         ({"sketch": "gaussian"}, TypeError, "jlsketch map"),
         ({"sketch": jl.Gaussian(8, 4, seed=0)}, ValueError, "n_features=9, not 8"),
@@ -309,7 +319,7 @@ def test_memory_follows_the_entries_of_hashed_text():
 
 
 def test_lsmr_gives_the_least_norm_or_gives_way(monkeypatch):
-    monkeypatch.setattr(least_squares, "_DENSE_FREELY", 0)
+    monkeypatch.setattr(methods, "SQUARE_FREELY", 0)
     A = sparse.random_array((150, 300), density=0.03, rng=0).tocsr()
     b = np.random.default_rng(1).standard_normal(150)
     found = jl.lstsq(A, b)
@@ -319,6 +329,115 @@ def test_lsmr_gives_the_least_norm_or_gives_way(monkeypatch):
     tall, b = A.T.multiply(np.r_[1e20, np.ones(149)]), np.tile(b, 2)
     least = norm(b - A.T @ lapack(A.T.toarray(), b))
     assert jl.lstsq(tall, b).residual_norm == pytest.approx(least)
-    monkeypatch.setattr(least_squares, "_DENSE_IF_NEEDED", 0)
-    with pytest.raises(np.linalg.LinAlgError, match="scale its columns"):
-        jl.lstsq(tall, b)
+    monkeypatch.setattr(methods, "SQUARE_IF_NEEDED", 0)
+    assert jl.lstsq(tall, b).residual_norm == pytest.approx(least)
+    with pytest.raises(np.linalg.LinAlgError, match="takes no rcond"):
+        jl.lstsq(tall, b, rcond=1e-9)
+
+
+def by_definition(A, B, ridge, weights, intercept):
+    means = [np.average(M, 0, weights) * intercept for M in (A, B)]
+    M, T = ((M - mean) * np.sqrt(weights)[:, None] for M, mean in zip((A, B), means, strict=True))
+    U, s, Vt = np.linalg.svd(M, full_matrices=False)
+    gains = np.divide(s, s**2 + ridge, out=0 * s, where=s > 1e-10 * s[0])
+    X = Vt.T @ (gains[:, None] * (U.T @ T))
+    return X, means[1] - means[0] @ X, norm(T - M @ X, axis=0)
+
+
+@settings(max_examples=120)
+@given(
+    shape=st.sampled_from([(9, 4), (4, 9), (3000, 14), (14, 3000), (300, 100), (90, 200)]),
+    layout=st.sampled_from([np.asarray, np.asfortranarray, sparse.csr_array, da.from_array]),
+    ridge=st.sampled_from([0, 0.01, 300]),
+    flags=st.tuples(*[st.booleans()] * 4),
+    targets=st.sampled_from([1, 3]),
+    way=st.sampled_from(["default", "lsmr", "in blocks"]),
+    seed=st.integers(0, 2**32),
+)
+def test_ridge_weights_and_intercept(shape, layout, ridge, flags, targets, way, seed):
+    (weighted, intercept, dependent, moved), rng = flags, np.random.default_rng(seed)
+    A = rng.standard_normal(shape) * (rng.random(shape) < 0.6)
+    A[:, 1] += 300 * moved
+    if dependent:
+        A[:, 2], A[2] = A[:, 0], A[0]
+        A[:, 2] = A[:, 0]
+    B = rng.standard_normal((len(A), targets)) + 5
+    weights = rng.integers(0, 4, len(A)) if weighted else np.ones(len(A))
+    weights[:2] = 1
+    X, c, residual_norms = by_definition(A, B, ridge, weights, intercept)
+
+    with pytest.MonkeyPatch.context() as patch:
+        if way == "lsmr":
+            patch.setattr(methods, "SQUARE_FREELY", 0)
+            patch.setattr(methods, "SQUARE_IF_NEEDED", 0)
+        if way == "in blocks":
+            patch.setattr("jlsketch.data.blocks.LARGE", 5000)
+        given_weights = weights if weighted else None
+        found = jl.lstsq(layout(A), B, ridge=ridge, weights=given_weights, intercept=intercept)
+    np.testing.assert_allclose(found.x, X, atol=1e-8 * norm(X))
+    np.testing.assert_allclose(found.intercept, c, atol=1e-6 * (1 + norm(X)))
+    np.testing.assert_allclose(found.residual_norm, residual_norms, atol=1e-7)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_an_intercept_beside_a_timestamp_and_a_constant(method, layout):
+    A, b = noisy_problem(20_000, 3)
+    x = lapack(np.c_[A, np.arange(20_000), np.ones(20_000)], b)[:4]
+    far = np.c_[A, 1.7e12 + np.arange(20_000), np.full(20_000, 0.1)]
+    found = jl.lstsq(
+        layout(far), b + 1e6, intercept=True, weights=np.full(20_000, 3), method=method
+    )
+    assert (found.rank, abs(found.x[4]) < 1e-14) == (4, True)
+    np.testing.assert_allclose(found.x[:4], x, atol=1e-9 if method == "precondition" else 0.2)
+
+
+@pytest.mark.parametrize("condition", [1e3, 1e10])
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_a_wide_system_is_as_accurate_as_qr(condition, layout):
+    rng = np.random.default_rng(0)
+    V = np.linalg.qr(rng.standard_normal((4000, 40)))[0]
+    A = stats.ortho_group.rvs(40, random_state=rng) * np.geomspace(1, 1 / condition, 40) @ V.T
+    b, (Q, R) = A @ (x := V @ rng.standard_normal(40)), np.linalg.qr(A.T)
+    found = jl.lstsq(layout(A), b)
+    assert found.method == ("cholesky" if condition < 1e6 else "precondition")
+    assert norm(found.x - x) <= 10 * norm(Q @ linalg.solve_triangular(R, b, trans="T") - x)
+
+
+def test_a_gram_matrix_in_float32_costs_no_accuracy(monkeypatch):
+    monkeypatch.setattr(methods, "FLOAT32_FROM", 0)
+    A, b = noisy_problem(4000, 100)
+    A = A * np.geomspace(1, 1e-2, 100) @ stats.ortho_group.rvs(100, random_state=0)
+    found = jl.lstsq(A, b)
+    assert (found.method, found.iterations > 1) == ("cholesky", True)
+    np.testing.assert_allclose(found.x, lapack(A, b), atol=1e-13 * norm(found.x))
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_ridge_weights_and_an_intercept_copy_nothing(is_sparse):
+    A, b = noisy_problem(100_000, 64)
+    A, size = (sparse.csr_array(A) if is_sparse else A + 9), A.nbytes
+    tracemalloc.start()
+    jl.lstsq(A, b, ridge=1, weights=np.abs(b), intercept=True)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < size / 2
+
+
+@pytest.mark.parametrize("shape", [(500, 12), (12, 500)])
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array, da.from_array])
+@pytest.mark.parametrize("rank", [12, 7, 0])
+def test_leverage_scores(shape, layout, rank):
+    rng = np.random.default_rng(0)
+    A = rng.standard_cauchy((shape[0], rank)) @ rng.standard_normal((rank, shape[1]))
+    expected = norm(np.linalg.svd(A, full_matrices=False)[0][:, :rank], axis=1) ** 2
+    np.testing.assert_allclose(jl.leverage_scores(layout(A)), expected, rtol=1e-9)
+
+
+def test_sketched_leverage_scores_meet_their_tolerance():
+    A = np.random.default_rng(0).standard_cauchy((6000, 300))
+    exact = jl.leverage_scores(A)
+    errors = [
+        np.abs(np.log(jl.leverage_scores(A, tolerance=1, seed=s) / exact)).max() for s in range(3)
+    ]
+    assert np.log(1.2) < min(errors) < max(errors) < np.log(2)

@@ -1,6 +1,7 @@
 #include "data/sparse.hpp"
 
 #include <array>
+#include <atomic>
 #include <cstring>
 #include <numeric>
 
@@ -239,6 +240,36 @@ void read_tiles(const SparseView& x, Range band, size_t tile,
       entries = entries.subspan(taken);
     });
   });
+}
+
+bool is_canonical(const SparseView& x, const Options& options) {
+  check_sparse(x);
+  if (x.layout != Layout::csr) return false;
+  std::atomic<bool> canonical = true;
+  const auto check = [&]<class Index>(Range rows) {
+    const auto at = [&](size_t entry) {
+      Index index = 0;
+      std::memcpy(&index, x.minor.data + entry * sizeof(Index), sizeof(Index));
+      return index;
+    };
+    std::array<uint64_t, kEntryChunk + 1> starts;
+    read_indices(x.major, {rows.begin, rows.end + 1}, x.values.size + 1, "indptr", starts.data());
+    unsigned faults = rows.begin == 0 && starts[0] != 0 ? 1 : 0;
+    for (size_t row = 0; row < rows.size(); ++row) {
+      const Range own{starts[row], starts[row + 1]};
+      faults |= own.end < own.begin ? 1 : 0;
+      if (own.end <= own.begin) continue;
+      faults |= at(own.begin) < 0 || std::cmp_greater_equal(at(own.end - 1), x.width) ? 1 : 0;
+      for (size_t i = own.begin + 1; i < own.end; ++i) faults |= at(i) <= at(i - 1) ? 1 : 0;
+    }
+    if (faults != 0) canonical = false;
+  };
+  const unsigned threads = threads_worth(static_cast<double>(x.values.size) / 4, options.threads);
+  parallel_pieces(x.count, kEntryChunk, threads, [&](Range rows) {
+    size_of(x.minor.dtype) == 4 ? check.operator()<std::int32_t>(rows)
+                                : check.operator()<std::int64_t>(rows);
+  });
+  return canonical;
 }
 
 void validate(const SparseView& x) {

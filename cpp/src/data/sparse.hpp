@@ -5,6 +5,7 @@
 #include <span>
 
 #include "common.hpp"
+#include "jlsketch/runtime.hpp"
 #include "jlsketch/views.hpp"
 #include "kernels/kernels.hpp"
 
@@ -24,6 +25,9 @@ void for_each_chunk(std::span<Entry<T>> entries, const Visit& visit) {
 
 /// Checks what needs no pass over the arrays: their types and lengths.
 void check_sparse(const SparseView& x);
+
+/// Whether x is valid CSR with rising indices in each row. If not, validate() says what is wrong.
+bool is_canonical(const SparseView& x, const Options& options);
 
 /// How many vectors one task reads: a multiple of `tile`. Each task on CSC or COO input scans all
 /// of it, so those layouts get only `scans` tasks.

@@ -6,12 +6,14 @@
 #include "kernels/lookup.hpp"
 #include "kernels/multiply.hpp"
 #include "kernels/pairs.hpp"
+#include "kernels/panels.hpp"
 #include "kernels/philox.hpp"
 #include "kernels/rounding.hpp"
 #include "kernels/routing.hpp"
 #include "kernels/scores.hpp"
 #include "kernels/signs.hpp"
 #include "kernels/targets.hpp"
+#include "kernels/waves.hpp"
 
 namespace jlsketch::JLSKETCH_TARGET {
 namespace {
@@ -34,6 +36,9 @@ constexpr Kernels<T> typed_kernels() noexcept {
           score<T>,
           square_terms<T>,
           select_scores<T>,
+          waves<T>,
+          {dense_forward<T>, dense_backward<T>},
+          {sparse_product<true, T>, sparse_product<false, T>},
           {{multiply<T, NormalCell>, add_columns<T, NormalCell>},
            {multiply<T, SignCell>, add_columns<T, SignCell>}}};
 }

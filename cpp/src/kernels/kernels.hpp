@@ -313,6 +313,34 @@ struct PairSums {
   double worst_product = 0;
 };
 
+// Products of a matrix's rows with a panel: vectors side by side, one or a cache line of them.
+
+template <class T>
+struct DenseRows {
+  const T* first;
+  ptrdiff_t stride;
+  size_t count;
+  size_t width;
+  ptrdiff_t ahead = 0;  ///< The bytes to the rows that come next, which are fetched meanwhile.
+};
+
+template <class T>
+struct SparseRows {
+  const size_t* starts;  ///< One more than `count`. They count from `values` and `columns`.
+  size_t count;
+  const T* values;
+  const void* columns;
+  bool wide_columns;  ///< Whether those have 64 bits, or 32.
+};
+
+template <class T, class Rows>
+struct PanelKernels {
+  /// y += rows v.
+  void (*forward)(const Rows&, size_t panel_width, const T* v, T* y);
+  /// z += the transpose of the rows times y.
+  void (*backward)(const Rows&, size_t panel_width, const T* y, T* z);
+};
+
 template <class Cell>
 struct CellKernels {
   /// Generates `strips` of the given columns, padded to a multiple of 16 columns.
@@ -377,6 +405,10 @@ struct Kernels {
   void (*square_terms)(T* squares, size_t count, bool invert, T factor);
   /// Lists the places of the scores that are not above `limit`, and counts them.
   size_t (*select)(const T* scores, size_t count, T limit, uint32_t* places);
+  /// Gives `scale` times the cosines and sines of the angles of x[i] * rate + phase turns.
+  void (*waves)(const T* x, size_t count, T rate, T phase, T scale, T* cosines, T* sines);
+  PanelKernels<T, DenseRows<T>> dense_panels;
+  PanelKernels<T, SparseRows<T>> sparse_panels;
   PerCell<Products> products;
 };
 

@@ -23,7 +23,8 @@ def integer(name: str, value: Any, least: int = 1, most: int = 2**53) -> int:
 
 
 def number(name: str, value: Any, *, below: float = math.inf, zero: bool = False) -> float:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+    is_real = type(value) is float or isinstance(value, numbers.Real)  # the second test is slow
+    if isinstance(value, bool) or not is_real:
         raise TypeError(f"{name} must be a number, not {value!r}")
     if not (0 < float(value) < below or (zero and value == 0)):
         raise ValueError(f"{name} must lie in {'[' if zero else '('}0, {below}), not {value}")

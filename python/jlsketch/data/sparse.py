@@ -65,10 +65,12 @@ def canonical(X: Any) -> Matrix:
     from scipy.sparse import coo_array, csc_array
 
     parts = for_core(X, X.ndim - 1)
-    _core.validate_sparse(parts)
     layout, count, width, major, minor, values = parts
-    if layout == "csr" and (same := csr(values, minor, major, (count, width))).has_canonical_format:
+    if _core.is_canonical(parts):
+        same = csr(values, minor, major, (count, width))
+        same.has_canonical_format = True
         return same
+    _core.validate_sparse(parts)
     values = _core.preprocess(values, None, False, float_type(values.dtype))
     if layout == "coo":
         return coo_array((values, (major, minor)), shape=(count, width)).tocsr()
@@ -103,3 +105,8 @@ def narrowed(block: Matrix, columns: Array) -> Matrix:
     kept = np.flatnonzero(np.isin(block.indices, columns))
     indices, indptr = np.searchsorted(columns, block.indices[kept]), kept.searchsorted(block.indptr)
     return csr(block.data[kept], indices, indptr, (block.shape[0], len(columns)))
+
+
+def scaled_rows(block: Matrix, factors: Array) -> Matrix:
+    values = block.data * np.repeat(factors, np.diff(block.indptr))
+    return csr(values, block.indices, block.indptr, block.shape)

@@ -6,16 +6,15 @@ import time
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import scipy.linalg
 
 from ..data import Array, Matrix, Rows
 from ..data.sparse import narrowed
+from ..linalg.low_rank import Accuracy, LowRank
 from ..search.corpus import Corpus
 from ..search.metrics import EUCLIDEAN, INNER_PRODUCT
 from ..search.requests import Request
 from ..search.stores.base import Allowed, ExactStore, Store
 from ..search.stores.codes import CodeStore
-from .distances import DistanceTable
 from .scores import measure_recall
 from .targets import Targets
 from .trials import Testbed, Trial
@@ -85,29 +84,20 @@ def _try_pca(
 
 
 class PCA:
-    """The leading principal axes of a sample of rows.
-
-    They come from the rows' distances (classical scaling), so that neither the width nor
-    centring sparse rows costs anything.
-    """
+    """The leading principal axes of a sample of rows."""
 
     def __init__(self, corpus: Rows, most: int, seed: int) -> None:
         size = min(PCA_ROWS, max(256, SAMPLE_VALUES // corpus.row_size))
         chosen = np.random.default_rng(seed).permutation(len(corpus))[:size]
-        sample = corpus.take(np.sort(chosen), np.float64)
+        sample = corpus.take(np.sort(chosen))
         self._corpus, self._columns = corpus, None
         if corpus.sparse:  # the axes are dense, so they get only as many features as fit
             columns, counts = np.unique(sample.indices, return_counts=True)
             self._columns = np.sort(columns[np.argsort(-counts)[: AXES_VALUES // most]])
-        sample, n = self._narrowed(sample), sample.shape[0]
-        gram = -DistanceTable(sample).distances(sample, ~np.eye(n, dtype=bool)) / 2
-        np.fill_diagonal(gram, 0)
-        gram -= gram.mean(axis=0)
-        gram -= gram.mean(axis=1, keepdims=True)
-        variances, mixes = scipy.linalg.eigh(gram, subset_by_index=(max(0, n - most), n - 1))
-        real = variances > max(0, 1e-10 * variances[-1])
-        axes = sample.T @ (mixes[:, real] / np.sqrt(variances[real]))
-        self._axes = axes[:, ::-1].astype(corpus.dtype)
+        rank = min(most, *(sample := self._narrowed(sample)).shape)
+        self._axes = np.zeros((sample.shape[1], 0), corpus.dtype)
+        if rank:
+            self._axes = LowRank(sample, center=True).triplets(rank, Accuracy(), seed, False)[2].T
 
     def reduce(self, rows: Rows, k: int) -> Array:
         axes = np.zeros((len(self._axes), k), self._axes.dtype)  # zero past the sample's rank

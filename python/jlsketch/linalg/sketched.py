@@ -11,9 +11,11 @@ from .._support.extras import require
 from ..data import Array, Rows, as_rows
 from ..maps import Projection
 from .direct import by_lapack
-from .preconditioned import SKETCH_FAILED
+from .matrix import DataMatrix
+from .preconditioners import SKETCH_FAILED
 from .rank import Cutoff
-from .tall import NONZEROS, column_norms, default_sketch, row_blocks, sketch_rows
+from .refinement import Found
+from .tall import NONZEROS, column_norms, default_sketch
 
 # With fewer rows to spare, a sparse sketch stops behaving like a Gaussian one.
 _SPARE_ROWS = 256
@@ -37,30 +39,28 @@ def choose_sketch(m: int, n: int, tolerance: float, delta: float, seed: int) -> 
     return default_sketch(m, k, seed, nonzeros) if 2 * k <= m else None
 
 
-def solve(A: Rows, B: Array, p: Projection, cutoff: Cutoff) -> tuple[Array, Array, int]:
-    """The solutions, their residual norms and A's rank."""
-    return _solve_and_check(sketch_rows(p, A), sketch_rows(p, Rows(B)), A, B, cutoff)
+def solve(M: DataMatrix, B: Array, ridge: float, p: Projection, cutoff: Cutoff) -> Found:
+    return _solve_and_check(M.sketch(p), p.transform(B, axis=0), M, B, ridge, cutoff)
 
 
-def solve_lazy(A: Any, B: Any, p: Projection, cutoff: Cutoff) -> tuple[Array, Array, int]:
+def solve_lazy(A: Any, B: Any, ridge: float, p: Projection, cutoff: Cutoff) -> Found:
     """Reads Dask arrays only once: an independent sketch stands in for them in the check."""
     witness = default_sketch(p.n_features, _WITNESS_ROWS, p.seed ^ 1)
     sketches = [q.transform(M.astype(np.float64), axis=0) for q in (p, witness) for M in (A, B)]
     with as_rows(A, "A").blamed(), as_rows(B, "b").blamed():
         SA, SB, WA, WB = require("dask", "dask").compute(*sketches)
-    return _solve_and_check(SA, SB, Rows(WA), WB, cutoff)
+    return _solve_and_check(SA, SB, DataMatrix(Rows(WA), WA.dtype), WB, ridge, cutoff)
 
 
 def _solve_and_check(
-    SA: Array, SB: Array, A: Rows, B: Array, cutoff: Cutoff
-) -> tuple[Array, Array, int]:
-    X, sketched_norms, rank = by_lapack(SA, SB, cutoff)
-    parts = [column_norms(B[rows] - block @ X) for rows, block in row_blocks(A)]
-    residual_norms = column_norms(np.array(parts))
+    SA: Array, SB: Array, M: DataMatrix, B: Array, ridge: float, cutoff: Cutoff
+) -> Found:
+    X, sketched_norms, rank, _ = by_lapack(SA, SB, ridge, cutoff)
+    residual_norms = column_norms(M.sweep(-X, B, keep=True).Y)
 
     # Fitting a sketch flatters it by a known factor. Far more than that means a bad sketch.
-    expected = sketched_norms * len(SA) / (len(SA) - rank)
+    expected = sketched_norms * len(SA) / (len(SA) - (rank or 0))
     rounding = 1e-10 * (column_norms(SB) + column_norms(SA) @ np.abs(X))
     if np.any(residual_norms > 2 * expected + rounding):
         raise np.linalg.LinAlgError(SKETCH_FAILED)
-    return X, residual_norms, rank
+    return Found(X, residual_norms, rank)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from .._support.results import Result
-from ..data import Array, Rows, blocks
+from ..data import Rows
 from ..maps import Projection
-from . import tall, triangles
+from . import tall
+from .matrix import DataMatrix
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -34,7 +35,10 @@ def audit_subspace(A: Any, p: Projection) -> SubspaceAudit:
     """
     A, _ = tall.without_empty_columns(tall.as_matrix(A))
     tall.check_map(p, A)
-    sketch, R = tall.sketch_rows(p, A), _triangle(A)
+    sketch = DataMatrix(A, np.dtype(np.float64)).sketch(p)
+    if A.sparse and A.in_memory:  # empty rows add nothing
+        A = Rows(A.stored(np.flatnonzero(np.diff(A.stored().indptr))))
+    R = DataMatrix(A, np.dtype(np.float64)).triangle()
 
     # Columns in very different units span the same space as any others.
     scales = tall.column_norms(R)
@@ -47,13 +51,3 @@ def audit_subspace(A: Any, p: Projection) -> SubspaceAudit:
     ratios = np.linalg.svdvals((sketch / scales) @ (Vt[:rank].T / s[:rank])) ** 2
     low, high = float(ratios[-1]) if len(ratios) == rank else 0.0, float(ratios[0])
     return SubspaceAudit(max(1 - low, high - 1), low, high, rank)
-
-
-def _triangle(A: Rows) -> Array:
-    """R of A = QR, holding one dense block of rows at a time."""
-    if A.sparse and A.in_memory:
-        A = A.select(np.flatnonzero(np.diff(A.stored().indptr)))  # empty rows add nothing
-    R = np.zeros((1, A.width))
-    for rows in blocks.spans(0, len(A), max(blocks.rows_in_block(A.width), 4 * A.width)):
-        R = triangles.by_householder(np.vstack([R, tall.dense(A.take(rows, np.float64))]))
-    return R

@@ -1,19 +1,18 @@
-"""Passes over a tall matrix, dense or sparse, that never copy the whole of it."""
+"""What the solvers share: checks of a matrix, default sketches, and norms."""
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from ..data import Array, Matrix, Rows, as_input, as_rows, blocks
-from ..data.sparse import narrowed
+from ..data.sparse import csr
 from ..maps import Projection, SparseJL
 
 EPS = float(np.finfo(np.float64).eps)
 # One non-zero a column loses rank when two rows that each carry a direction collide.
 NONZEROS = 8
+_TABLE_SIZE = 2**21
 
 
 def as_matrix(A: Any) -> Rows:
@@ -23,27 +22,28 @@ def as_matrix(A: Any) -> Rows:
     return as_rows(A, "A")
 
 
-def without_empty_columns(A: Rows, at_least: int = 1) -> tuple[Rows, Array | slice]:
+def without_empty_columns(A: Rows) -> tuple[Rows, Array | slice]:
     """A's columns that hold entries, and which they are. Hashed text leaves nearly all empty."""
     if not (A.sparse and A.in_memory):
         return A, slice(None)
     matrix = A.stored()
-    if A.width <= matrix.nnz:  # counting is quicker, but needs a place for every column
-        used = np.flatnonzero(np.bincount(matrix.indices))
+    if A.width <= max(_TABLE_SIZE, 4 * matrix.nnz):  # far quicker than sorting
+        is_used = np.zeros(A.width, bool)
+        for span in blocks.spans(0, matrix.nnz, blocks.SMALL):
+            is_used[matrix.indices[span]] = True
+            if is_used.size <= blocks.SMALL and is_used.all():
+                return A, slice(None)
+        is_used[0] |= not matrix.nnz
+        columns = np.flatnonzero(is_used)
+        indices = (np.cumsum(is_used, dtype=matrix.indices.dtype) - 1).take(matrix.indices)
     else:
-        used = np.unique(matrix.indices)
-    columns = padded(used, at_least)
+        columns, indices = np.unique(matrix.indices, return_inverse=True)
+        columns = columns if len(columns) else np.zeros(1, np.intp)
     if len(columns) == A.width:
         return A, slice(None)
-    A.require_finite()  # while its columns have their own numbers
-    return Rows(narrowed(matrix, columns), A.name), columns
-
-
-def padded(chosen: Array, count: int) -> Array:
-    """Rising numbers, with the first of the others added until there are `count`."""
-    if len(chosen) >= count:
-        return chosen
-    return np.union1d(chosen, np.setdiff1d(np.arange(count), chosen)[: count - len(chosen)])
+    if not np.isfinite(Rows(matrix.data[None]).take()).all():
+        A.require_finite()  # while its columns have their own numbers
+    return Rows(csr(matrix.data, indices, matrix.indptr, (len(A), len(columns))), A.name), columns
 
 
 def check_map(p: Projection, A: Rows) -> None:
@@ -55,11 +55,12 @@ def check_map(p: Projection, A: Rows) -> None:
         )
 
 
-def to_dense(A: Rows, dtype: DTypeLike = np.float64) -> Array:
-    """A finite dense array, for LAPACK."""
-    whole = Rows(A.take(dtype=dtype), A.name)
-    whole.require_finite()
-    return dense(whole.matrix)
+def to_dense(A: Rows) -> Array:
+    """A finite array of float64."""
+    whole = Rows(A.take(dtype=np.float64), A.name)
+    if not np.isfinite(matrix := dense(whole.matrix)).all():
+        whole.require_finite()
+    return matrix
 
 
 def dense(block: Matrix) -> Array:
@@ -77,31 +78,12 @@ def default_sketch(
     return SparseJL(n_rows, n_components, seed=seed, nonzeros=min(nonzeros, n_components))
 
 
-def row_blocks(
-    A: Rows, step: int | None = None, dtype: DTypeLike = np.float64
-) -> Iterator[tuple[slice, Matrix]]:
-    """A's rows. Slicing would copy a sparse matrix in memory, so that comes whole."""
-    if A.sparse and A.in_memory:
-        step = len(A)
-    for rows in blocks.spans(0, len(A), step or blocks.rows_in_block(A.row_size)):
-        yield rows, A.take(rows, dtype)
-
-
-def sketch_rows(p: Projection, A: Rows, dtype: DTypeLike = np.float64) -> Array:
-    """p @ A. By default it is summed in float64, so that rounding cannot pass for rank."""
-    # Each share is as large as the result, so a block must be larger still to be worth one.
-    step = max(blocks.rows_in_block(A.row_size), 2 * p.n_components)
-    parts = row_blocks(A, len(A) if A.in_memory and A.matrix.dtype == dtype else step, dtype)
-    shares = (p.transform(block, axis=0, start=rows.start) for rows, block in parts)
-    with A.blamed():
-        total: Array = next(shares)
-        for share in shares:
-            total += share
-    return total
-
-
 def column_norms(M: Array) -> Array:
     """Safe from overflow and underflow."""
+    with np.errstate(over="ignore"):
+        squares = np.einsum("ij,ij->j", M, M)
+    if M.dtype == np.float64 and ((squares > 1e-280) & (squares < np.inf)).all():
+        return np.asarray(np.sqrt(squares))
     peak = np.abs(M).max(axis=0, initial=np.finfo(M.dtype).tiny)
     scaled = M / peak
     norms: Array = peak * np.sqrt(np.einsum("ij,ij->j", scaled, scaled))

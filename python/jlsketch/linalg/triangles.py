@@ -1,6 +1,6 @@
 """The triangle R of M = QR, for tall dense M, in a quick way and a sure way."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -19,19 +19,23 @@ def by_cholesky(M: Array) -> Triangle | None:
 
     It is several times faster than Householder's method, but squares the condition number.
     """
-    limits = np.finfo(M.dtype)
     with np.errstate(all="ignore"):
-        gram = (M.T @ M).astype(np.float64, copy=False)
-        squares = gram.diagonal()
-        if not np.all((squares > limits.tiny / limits.eps) & np.isfinite(squares)):
-            return None
+        return of_gram((M.T @ M).astype(np.float64, copy=False), M.dtype)
+
+
+def of_gram(gram: Array, dtype: np.dtype[Any], most_error: float = 0.01) -> Triangle | None:
+    """`dtype` is the type that the Gram matrix was summed in."""
+    limits, squares = np.finfo(dtype), gram.diagonal()
+    if not np.all((squares > limits.tiny / limits.eps) & np.isfinite(squares)):
+        return None
+    with np.errstate(all="ignore"):
         try:
             R = np.linalg.cholesky(gram, upper=True)
         except np.linalg.LinAlgError:
             return None
         inverse = invert(R)
         found = Triangle(R, inverse, float(squares @ np.einsum("ij,ij->i", inverse, inverse)))
-    return found if found.squared_condition < 0.01 / float(limits.eps) else None
+    return found if found.squared_condition < most_error / float(limits.eps) else None
 
 
 def by_householder(M: Array) -> Array:

@@ -3,7 +3,6 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from numbers import Integral
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -12,22 +11,27 @@ from sklearn import config_context, get_config
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import DataDimensionalityWarning
 from sklearn.random_projection import johnson_lindenstrauss_min_dim
-from sklearn.utils import assert_all_finite, check_array, check_random_state, gen_batches
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import check_array, gen_batches
+from sklearn.utils.validation import check_is_fitted
 
-from ..data import Array, as_rows
-from ..data.lists import holds_lists
-from ..data.tables import column_at
-from ..data.types import is_column, is_sparse, is_table, is_tensor
+from ..data import Array
+from ..data.types import is_sparse
 from ..maps.projection import Projection, SparseProjection
+from ._inputs import (
+    CORE_DTYPES,
+    RandomState,
+    float_name,
+    in_their_words,
+    require_finite,
+    seed_of,
+    start_fit,
+    validated,
+)
 from ._pickling import VersionedPickle
 from ._sparse import in_configured_interface
 
 Size = int | Literal["auto"]
-RandomState = int | np.random.RandomState | None
 
-# The core reads these as they are. scikit-learn converts all others to the first.
-_CORE_DTYPES = [np.dtype(code) for code in "dfe?bhiqBHIQ"]
 _BATCH_BYTES = 32 << 20
 
 
@@ -61,7 +65,7 @@ class RandomProjection(
     def fit(self, X: Any, y: object = None) -> Self:
         """Chooses a map for the shape of `X`. `y` is ignored."""
         X = self._start_fit(X)
-        self._require_finite(X)
+        require_finite(self, X)
         self._finish_fit(self._choose_map(*X.shape), X)
         return self
 
@@ -69,20 +73,20 @@ class RandomProjection(
         """The result of `fit(X).transform(X)`, in one pass over `X`."""
         X = self._start_fit(X)
         projection = self._choose_map(*X.shape)
-        Y = self._project(projection, X, _float_name(X))
+        Y = self._project(projection, X, float_name(X))
         self._finish_fit(projection, X)
         return Y
 
     def transform(self, X: Any) -> Any:
         """Projects the rows of `X`: in float32 if both it and the fitted data are, else float64."""
         check_is_fitted(self)
-        X = self._validated(X, reset=False)
-        return self._project(self.projection_, X, max(self._dtype, _float_name(X), key=np.dtype))
+        X = validated(self, X, reset=False)
+        return self._project(self.projection_, X, max(self._dtype, float_name(X), key=np.dtype))
 
     def inverse_transform(self, X: Any) -> Any:
         """Multiplies by the pseudo-inverse: the shortest rows whose projections lie nearest `X`."""
         check_is_fitted(self)
-        X = check_array(X, accept_sparse=("csr", "csc"), dtype=_CORE_DTYPES[:2])
+        X = check_array(X, accept_sparse=("csr", "csc"), dtype=CORE_DTYPES[:2])
         if X.shape[1] != self.n_components_:
             raise ValueError(f"X has {X.shape[1]} columns, but must have {self.n_components_}")
         keep = self.compute_inverse_components
@@ -118,34 +122,14 @@ class RandomProjection(
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def _validated(self, X: Any, *, reset: bool) -> Any:
-        # `check_array` would pass such an array unchanged, and take longer than a small projection.
-        plain = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype in _CORE_DTYPES
-        return validate_data(
-            self,
-            X if plain else _in_known_container(X),
-            reset=reset,
-            skip_check_array=plain,
-            accept_sparse=("csr", "csc"),
-            dtype=_CORE_DTYPES,
-            ensure_all_finite=False,
-        )
-
-    def _require_finite(self, X: Any) -> None:
-        assert_all_finite(X, estimator_name=type(self).__name__, input_name="X")
-
     def _start_fit(self, X: Any) -> Any:
-        if not get_config()["skip_parameter_validation"]:
-            self._validate_params()
-        # A fit that fails must not leave the old map beside the new feature names.
-        for name in ("projection_", "n_components_", "_matrices"):
-            self.__dict__.pop(name, None)
-        return self._validated(X, reset=True)
+        start_fit(self)
+        return validated(self, X, reset=True)
 
     def _finish_fit(self, projection: Projection, X: Any) -> None:
         self.projection_ = projection
         self.n_components_ = projection.n_components
-        self._dtype = _float_name(X)
+        self._dtype = float_name(X)
         if self.compute_inverse_components:
             self._cached("inverse", self._pseudo_inverse)
 
@@ -162,15 +146,11 @@ class RandomProjection(
         elif (size := int(self.n_components)) > n_features:
             message = f"n_components={size} exceeds n_features={n_features}, so nothing is reduced"
             warnings.warn(message, DataDimensionalityWarning, stacklevel=3)
-        return self._make_map(n_features, size, _seed(self.random_state))
+        return self._make_map(n_features, size, seed_of(self.random_state))
 
     def _project(self, projection: Projection, X: Any, dtype: str) -> Any:
-        try:
+        with in_their_words(self, X):
             return self._apply(projection, X, dtype, check_finite=not get_config()["assume_finite"])
-        except ValueError as error:
-            failure = error
-        self._require_finite(X)  # the core found the fault; callers expect scikit-learn's words
-        raise failure
 
     def _apply(self, projection: Projection, X: Any, dtype: str, **options: Any) -> Any:
         """The core gives float32 for narrow types, so where float64 is due they are widened."""
@@ -202,25 +182,3 @@ class RandomProjection(
             (matrix.data if is_sparse(matrix) else matrix).flags.writeable = False
             matrices[name] = matrix
         return matrices[name]
-
-
-def _in_known_container(X: Any) -> Any:
-    """Tensors and columns of lists, which every tool takes but scikit-learn's checks do not."""
-    if is_table(X) and X.shape[1] == 1:
-        lists = holds_lists(column_at(X, 0))
-    else:
-        lists = (is_column(X) or isinstance(X, np.ndarray)) and holds_lists(X)
-    if not lists and not (is_tensor(X) and X.ndim == 2):
-        return X
-    rows = as_rows(X)
-    return rows.stored() if rows.matrix.dtype in _CORE_DTYPES else rows.take()
-
-
-def _float_name(X: Any) -> str:
-    return "float32" if X.dtype == np.float32 else "float64"
-
-
-def _seed(random_state: RandomState) -> int:
-    if isinstance(random_state, Integral):
-        return int(random_state)
-    return int(check_random_state(random_state).randint(2**64, dtype=np.uint64))

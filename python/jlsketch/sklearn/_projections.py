@@ -7,7 +7,8 @@ from sklearn import random_projection
 from ..data.types import is_sparse
 from ..maps import SRHT, Achlioptas, Gaussian, Projection, Rademacher, SparseJL
 from ..maps.projection import SparseProjection
-from ._base import RandomProjection, RandomState, Size
+from ._base import RandomProjection, Size
+from ._inputs import RandomState
 from ._sparse import in_configured_interface
 
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ...data import Array, Matrix, Rows, blocks, sparse
+from ...data import Array, Matrix, Rows, blocks
+from ...data.centres import less, median_row
 from ...data.rows import squared_norms
 from ...maps import Projection
 from ...pipeline import project
@@ -32,9 +33,9 @@ class Reduction:
         chosen = np.linspace(0, len(rows) - 1, count, dtype=np.intp)
         rows.select(chosen).require_measurable()
         sample = rows.take(chosen, np.float64)
-        centre = _centre_of(sample)
+        centre = median_row(sample)
         lengths = np.sqrt(squared_norms(sample))
-        spreads = np.sqrt(squared_norms(_less(sample, centre)))
+        spreads = np.sqrt(squared_norms(less(sample, centre)))
         # At this ratio, the offset takes a third of the digits.
         coarsest = max(np.finfo(dtype).eps, np.finfo(rows.dtype).eps)
         far = np.median(lengths) > np.median(spreads) * float(coarsest) ** (-1 / 3)
@@ -62,26 +63,10 @@ class Reduction:
             part = rows.select(span)
             if self.centre is not None:
                 part.require_finite()
-                part = Rows(_less(part.take(dtype=np.float64), self.centre), rows.name)
+                part = Rows(less(part.take(dtype=np.float64), self.centre), rows.name)
             try:
                 with np.errstate(over="raise"):
                     Y[span] = project(part, self.map, threads) / self.unit
             except FloatingPointError as error:
                 raise ValueError(f"the projections of {rows.name} overflow {Y.dtype}") from error
         return Y
-
-
-def _centre_of(sample: Matrix) -> Matrix:
-    """Each column's median, which outliers do not move. For sparse rows most of it is zero."""
-    if isinstance(sample, np.ndarray):
-        return np.median(sample, axis=0, keepdims=True)
-    columns, counts = np.unique(sample.indices, return_counts=True)
-    common = columns[2 * counts >= sample.shape[0]]
-    medians = np.median(sparse.narrowed(sample, common).toarray(), axis=0)
-    return sparse.csr(medians, common, np.array([0, len(common)]), (1, sample.shape[1]))
-
-
-def _less(block: Matrix, centre: Matrix) -> Matrix:
-    if isinstance(centre, np.ndarray):
-        return block - centre
-    return sparse.as_csr(block) - centre[np.zeros(block.shape[0], np.intp)]
