@@ -107,6 +107,7 @@ if(JLSKETCH_PYTHON)
   pybind11_add_module(_core NO_EXTRAS
     cpp/bindings/arguments.cpp
     cpp/bindings/data.cpp
+    cpp/bindings/draws.cpp
     cpp/bindings/ids.cpp
     cpp/bindings/linalg.cpp
     cpp/bindings/maps.cpp

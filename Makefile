@@ -50,10 +50,10 @@ pytest = OPENBLAS_NUM_THREADS=1 $(1) -m pytest -n auto --dist worksteal
 test: .venv/package .venv/extras ## Run the Python tests; those on tensors need `make .venv/group-torch`
 	$(call pytest,$(BIN)/python)
 
-bench: .venv/package .venv/extras .venv/group-bench ## Measure SECTIONS (or all) into docs/performance.md
+bench: .venv/package .venv/extras .venv/group-bench .venv/group-torch ## Measure SECTIONS (or all) into docs/performance.md
 	$(BIN)/python -m bench --write $(SECTIONS)
 
-lint: .venv/package .venv/extras .venv/group-lint ## Run ruff, mypy, import-linter and the clang tools
+lint: .venv/package .venv/extras .venv/group-lint .venv/group-torch ## Run ruff, mypy, import-linter and the clang tools
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy

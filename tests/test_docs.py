@@ -1,5 +1,6 @@
 """Every example in the docs runs."""
 
+import importlib.util
 import re
 import subprocess
 import sys
@@ -23,6 +24,8 @@ def run(arguments, folder):
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 def test_python_blocks(page, tmp_path):
+    if page.stem == "torch" and not importlib.util.find_spec("torch"):
+        pytest.skip("needs PyTorch")
     run(["-c", "\n".join(blocks(page, "python"))], tmp_path)
 
 

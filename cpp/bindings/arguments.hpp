@@ -138,6 +138,7 @@ void bind_maps(py::module_& module);
 void bind_quantizer(py::module_& module);
 void bind_search(py::module_& module);
 void bind_ids(py::module_& module);
+void bind_draws(py::module_& module);
 void bind_linalg(py::module_& module);
 void bind_tally(py::module_& module);
 void bind_tokens(py::module_& module);

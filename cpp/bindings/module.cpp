@@ -54,6 +54,7 @@ PYBIND11_MODULE(_core, module, pybind11::mod_gil_not_used()) {
   bind_quantizer(module);
   bind_search(module);
   bind_ids(module);
+  bind_draws(module);
   bind_linalg(module);
   bind_tally(module);
   bind_tokens(module);

@@ -136,6 +136,7 @@ HeldIndex make_index(const py::object& corpus, py::handle seed, py::handle bits,
 HeldIndex select_codes(const py::object& corpus,
                        const std::vector<std::pair<const HeldIndex*, RowNumbers>>& given) {
   std::vector<Selection> selections;
+  selections.reserve(given.size());
   for (const auto& [held, rows] : given) selections.push_back({held->index, span_of(rows)});
   const Corpus& rows = corpus.cast<const HeldCorpus&>().corpus;
   const auto build = [&] {

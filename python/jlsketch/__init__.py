@@ -29,6 +29,7 @@ _TOOLS = {
     "Artifact": "pipeline",
     "Index": "search",
     "Quantizer": "maps.quantizer",
+    "Sketch": "maps.stream",
     "Table": "io",
     "audit": "evaluation",
     "audit_subspace": "linalg",
@@ -48,6 +49,7 @@ if TYPE_CHECKING:
     from .io import Table, read
     from .linalg import audit_subspace, leverage_scores, lstsq, svd
     from .maps.quantizer import Quantizer
+    from .maps.stream import Sketch
     from .pipeline import Artifact
     from .planning import plan
     from .search import Index, pairs
@@ -75,6 +77,7 @@ __all__ = [
     "Quantizer",
     "Rademacher",
     "Rotation",
+    "Sketch",
     "SparseJL",
     "Table",
     "audit",

@@ -47,6 +47,7 @@ CodeTable::CodeTable(const Corpus& corpus, const Codec& its_codec, const std::by
     }
   }
   // Only a table with memory of its own is written to.
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast)
   std::byte* first = saved != nullptr ? const_cast<std::byte*>(saved) : memory_.as<std::byte>();
   bytes_ = {first, starts.back()};
   signs_ = reinterpret_cast<std::uint8_t*>(first);
