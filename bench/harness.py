@@ -60,10 +60,11 @@ class Figure:
 
 
 def seconds_per_call(call: Callable[[], Any]) -> float:
-    """The median over one short sample of back-to-back calls, after one that warms up."""
+    """The median over one short sample of back-to-back calls, after a pause and a warm-up call."""
+    time.sleep(PAUSE_SECONDS)
     start = time.perf_counter()
     call()
-    if (first := time.perf_counter() - start) > 0.05:  # too long for warming up to matter
+    if (first := time.perf_counter() - start) > 1:  # too long for warming up to matter
         return first
     loops, samples = 1, []
     deadline = time.perf_counter() + SAMPLE_SECONDS
@@ -76,7 +77,7 @@ def seconds_per_call(call: Callable[[], Any]) -> float:
             loops *= 4
             continue
         samples.append((end - start) / loops)
-        if end > deadline and len(samples) >= 3:
+        if end > deadline and (len(samples) >= 3 or first > SAMPLE_SECONDS):
             return statistics.median(samples)
 
 
@@ -85,7 +86,6 @@ def run_race(race: Race) -> tuple[float, float, float]:
     race.check(race.ours(), race.peer())
     ours, peer = [], []
     for _ in range(race.repeats):
-        time.sleep(PAUSE_SECONDS)
         ours.append(seconds_per_call(race.ours))
         peer.append(seconds_per_call(race.peer))
     ratio = statistics.median(p / o for o, p in zip(ours, peer, strict=True))

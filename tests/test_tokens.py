@@ -78,6 +78,17 @@ def test_no_documents():
     assert jl.hash_tokens([[], {}], 5).toarray().tolist() == [[0] * 5] * 2
 
 
+def test_a_dict_that_changes_while_it_is_read():
+    class Emptying:
+        def __float__(self):
+            document.clear()
+            return 1.0
+
+    document = {f"word {i}": Emptying() for i in range(3)}
+    with pytest.raises(RuntimeError, match="document 0 changed size"):
+        jl.hash_tokens([document])
+
+
 def test_an_error_in_a_generator_passes_through():
     with pytest.raises(ZeroDivisionError):
         jl.hash_tokens([(str(1 / n) for n in (1, 0))])

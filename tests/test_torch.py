@@ -173,6 +173,19 @@ def test_a_wide_map_is_never_a_matrix(family):
     assert peak < 50e6
 
 
+@pytest.mark.parametrize("family", [jl.CountSketch, jl.SRHT])
+def test_many_uneven_tensors_give_one_result_on_any_threads(family):
+    rng = np.random.default_rng(0)
+    widths = [0, 3, 2**18 - 3, 1_400_000, *rng.integers(0, 40_000, 40), *rng.integers(0, 50, 40)]
+    parts = [torch.from_numpy(rng.standard_normal((2, width))) for width in widths]
+    p, before, results = family(sum(widths), 64, seed=1), torch.get_num_threads(), []
+    for threads in (1, 2, before):
+        torch.set_num_threads(threads)
+        results.append(jt.project(parts, p))
+    assert torch.equal(results[0], results[1])
+    np.testing.assert_allclose(results[0], p.transform(torch.cat(parts, 1)), atol=1e-9)
+
+
 def test_the_core_reads_tensors_in_place_on_pytorchs_threads(monkeypatch):
     calls, apply = [], jl._core.apply_dense
     monkeypatch.setattr(jl._core, "apply_dense", lambda *a: calls.append(a) or apply(*a))

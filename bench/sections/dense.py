@@ -1,7 +1,9 @@
-"""The dense maps, the FJLT and rotations against BLAS, NumPy, scikit-learn and FAISS."""
+"""The dense maps, the FJLT and rotations against BLAS, NumPy, scikit-learn and rabitqlib."""
 
-import faiss
+import functools
+
 import numpy as np
+from rabitqlib import quant
 from sklearn.random_projection import GaussianRandomProjection
 
 import jlsketch as jl
@@ -20,7 +22,7 @@ def against_product(family, n, d, k, dtype=np.float32, **options):
 
 
 def rows():
-    targets = {jl.Rademacher: 2.5, jl.Achlioptas: 1.5, jl.Gaussian: 0.95, jl.FJLT: 6}
+    targets = {jl.Rademacher: 3, jl.Achlioptas: 1.5, jl.Gaussian: 0.95, jl.FJLT: 6}
     for family, target in targets.items():
         yield against_product(family, 8192, 4096, 512, target=target)
     for family in targets:
@@ -47,7 +49,7 @@ def rows():
             lambda family=family: family(100_000, 1024, seed=0).transform(wide),
             "`fit_transform`",
             lambda: GaussianRandomProjection(1024, random_state=0).fit_transform(wide),
-            keeps_energy(wide),
+            keeps_energy(wide, (256, 1024)),
             target,
             repeats=3,
         )
@@ -55,7 +57,14 @@ def rows():
         used = extra_megabytes("x = np.ones((256, 100_000), 'f4')", statement)
         yield Figure(f"Extra memory, {job}", used, "MB", at_most=100)
 
-    for n, d in [(32768, 768), (16384, 1536), (8192, 4096)]:
-        x, p, theirs = normal(n, d), jl.Rotation(d, seed=0), faiss.HadamardRotation(d)
-        ours, peer = lambda x=x, p=p: p.transform(x), lambda x=x, t=theirs: t.apply(x)
-        yield Race(f"Rotation, {n} x {d}", ours, "FAISS", peer, keeps_energy(x, 1e-4), 5)
+    for d in (384, 768, 1024, 1536):
+        yield rotation(2**24 // d, d)
+        yield rotation(256, d)
+
+
+def rotation(n, d):
+    """Both sides write to an array that exists, which is the peer's quickest form."""
+    x, p, theirs = normal(n, d), jl.Rotation(d, seed=0), quant.Rotator(d, seed=0)
+    ours = functools.partial(p.transform, x, out=np.empty_like(x))
+    peer = functools.partial(theirs.rotate, x, out=np.empty_like(x))
+    return Race(f"Rotation, {n} x {d}", ours, "rabitqlib", peer, keeps_energy(x, x.shape, 1e-4), 2)

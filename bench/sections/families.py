@@ -42,7 +42,7 @@ def rows():
             ours,
             "our Gaussian",
             lambda: gaussian.transform(sparse),
-            keeps_energy(sparse),
+            keeps_energy(sparse, (sparse.shape[0], 512)),
             repeats=3,
         )
 

@@ -75,7 +75,9 @@ def csr_rows(x):
     w = prebuilt(p)
     for other in (x.tocsc(), x.tocoo()):
         ours, peer = lambda x=other: p.transform(x), lambda x=other: sklearn_dot(x.tocsr(), w)
-        yield Race(f"SparseJL s=8, {other.format.upper()}", ours, "`safe_sparse_dot`", peer, same)
+        job = f"SparseJL s=8, {other.format.upper()}"
+        yield Race(job, ours, "`safe_sparse_dot`", peer, same)
+        yield Race(job, ours, "the same in CSR", lambda: p.transform(x), same, 0.5)
     one = x[:1]
     yield Race(
         "SparseJL s=8, one row",
@@ -92,7 +94,7 @@ def default_rows(x):
     def theirs():
         return SparseRandomProjection(K, dense_output=True, random_state=0)
 
-    fitted, p, check = theirs().fit(x), jl.SparseJL(D, K, seed=0), keeps_energy(x, 0.5)
+    fitted, p, check = theirs().fit(x), jl.SparseJL(D, K, seed=0), keeps_energy(x, (N, K), 0.5)
     yield Race(
         "Default SparseJL, CSR, with construction",
         lambda: jl.SparseJL(D, K, seed=0).transform(x),
@@ -113,6 +115,10 @@ def dense_rows():
         "SparseJL s=8, 8192 x 4096", lambda: p.transform(x), "`X @ W`", lambda: x @ w, same, 10
     )
     yield Race("The same, adjoint", lambda: p.adjoint(y), "`Y @ W.T`", lambda: y @ w.T, same)
+    one, default = normal(4096), jl.SparseJL(4096, K, seed=0)
+    matrix = np.ascontiguousarray(default.to_dense(np.float32).T)
+    job = "Default SparseJL, one vector, 4096 -> 512"
+    yield Race(job, lambda: default.transform(one), "`x @ W`", lambda: one @ matrix, same, 5)
 
     sketch, tall = jl.CountSketch(200_000, 2048, seed=0), normal(200_000, 256, dtype=np.float64)
     with ThreadPoolExecutor(threads := jl.info()["threads"]) as pool:
@@ -122,7 +128,7 @@ def dense_rows():
             lambda: sketch.transform(tall, axis=0),
             "reading it once, on all cores",
             lambda: list(pool.map(np.max, parts)),
-            lambda ours, _: keeps_energy(tall)(ours),
+            lambda ours, _: keeps_energy(tall, (2048, 256))(ours),
             1 / 1.2,
         )
     for name, matrix, target in [
@@ -135,7 +141,7 @@ def dense_rows():
             lambda a=matrix: sketch.transform(a, axis=0),
             "`clarkson_woodruff_transform`",
             lambda a=matrix: scipy.linalg.clarkson_woodruff_transform(a, 2048, rng=0),
-            keeps_energy(matrix),
+            keeps_energy(matrix, (2048, 256)),
             target,
         )
 
@@ -151,7 +157,7 @@ def token_rows():
         assert (ours != peer).nnz == 0
 
     dicts = [dict.fromkeys(doc, 2.0) for doc in docs]
-    for kind, given, target in [("string", docs, 5), ("dict", dicts, None)]:
+    for kind, given, target in [("string", docs, 5), ("dict", dicts, 4)]:
         hasher = FeatureHasher(input_type=kind, dtype=np.float32)
         ours, peer = lambda d=given: jl.hash_tokens(d), lambda d=given, h=hasher: h.transform(d)
         yield Race(

@@ -1,8 +1,7 @@
-"""The default SRHT against a prebuilt matrix, a hand-made SRHT and scikit-learn."""
+"""The default SRHT against a prebuilt matrix and a hand-made SRHT."""
 
 import fht_cpu
 import numpy as np
-from sklearn.random_projection import GaussianRandomProjection
 
 import jlsketch as jl
 
@@ -31,22 +30,20 @@ def batch_rows(n, d, k, target):
     w, by_hand = np.ascontiguousarray(p.to_dense(np.float32).T), one_round_in_numpy(d, k)
     job, ours = f"{n} x {d} -> {k}", lambda: p.transform(x)
     yield Race(job, ours, "`X @ W`", lambda: x @ w, same, target)
-    yield Race(job, ours, "NumPy + fht-cpu", lambda: by_hand(x), keeps_energy(x), 3.5)
+    yield Race(job, ours, "NumPy + fht-cpu", lambda: by_hand(x), keeps_energy(x, (n, k)), 3.5)
 
 
 def rows():
-    shapes = [(8192, 4096, 512, 15), (16384, 1536, 256, 6), (32768, 768, 128, 3.5)]
+    shapes = [(8192, 4096, 512, 20), (16384, 1536, 256, 6), (32768, 768, 128, 3.5)]
     for shape in shapes:
         yield from batch_rows(*shape)
 
     x, p = normal(1, 4096), jl.SRHT(4096, 512, seed=0)
-    fitted, by_hand = (
-        GaussianRandomProjection(512, random_state=0).fit(x),
-        one_round_in_numpy(4096, 512),
-    )
+    by_hand = one_round_in_numpy(4096, 512)
     job, ours = "One vector, 4096 -> 512", lambda: p.transform(x)
-    yield Race(job, ours, "scikit-learn", lambda: fitted.transform(x), keeps_energy(x), 40)
-    yield Race(job, ours, "NumPy + fht-cpu", lambda: by_hand(x), keeps_energy(x))
+    w, check = np.ascontiguousarray(p.to_dense(np.float32).T), keeps_energy(x, (1, 512))
+    yield Race(job, ours, "`x @ W`", lambda: x @ w, same)
+    yield Race(job, ours, "NumPy + fht-cpu", lambda: by_hand(x), check)
 
     for name, array in [
         ("float32", "np.ones((n, d), 'f4')"),

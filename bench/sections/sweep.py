@@ -6,7 +6,6 @@ JLSKETCH_SWEEP="seed cases" draws other cases; JLSKETCH_SWEEP_LOG=1 prints each 
 import os
 import statistics
 import sys
-import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,7 +20,7 @@ from ..harness import Figure, Race, seconds_per_call
 TITLE = "Random sweep"
 HADAMARD = ("srht", "fjlt", "rotation")
 LAYOUTS = ("C", "Fortran", "strided", "csr", "csc", "coo")
-LARGEST_KEPT = 64e6
+MOST_ENTRIES = 1.6e7  # of a sparse map's matrix that is worth trying as a dense one
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,11 @@ class Case:
     @property
     def sparse(self):
         return self.layout.islower() and self.layout != "strided"
+
+    @property
+    def is_apart(self):
+        """A Hadamard map transforms at least 256 dense values, whatever it is given."""
+        return self.family in HADAMARD and (self.sparse or self.d < 100 or self.k < 32)
 
     def __str__(self):
         arrow = "<-" if self.adjoint else "->"
@@ -80,24 +84,18 @@ def draw(rng):
 
 
 def peers(case, p, x):
-    """Ways to apply the same matrix. Building one over 64 MB counts, at NumPy's cost for it."""
+    """Ways to apply the same matrix, built beforehand."""
     dtype = np.result_type(x.dtype, np.float32)
-    rng = np.random.default_rng(0)
     matrices = {}
     if case.family in ("sparsejl", "countsketch"):
         matrices["SciPy"] = p.to_sparse(dtype).tocsc()
-    if not matrices or case.d * case.k * dtype.itemsize <= LARGEST_KEPT:
+    if not matrices or case.d * case.k <= MOST_ENTRIES:
         matrices["NumPy"] = p.to_dense(dtype)
     for name, a in matrices.items():
         w = a if case.adjoint else a.T
         w = w.tocsr() if sp.issparse(w) else np.ascontiguousarray(w)
-        stored = w.data.nbytes + w.indices.nbytes if sp.issparse(w) else w.nbytes
 
-        def apply(w=w, drawn=w.size if stored > LARGEST_KEPT else 0):
-            if drawn and case.family == "gaussian":
-                rng.standard_normal(drawn, dtype)
-            elif drawn:
-                rng.integers(-1, 2, drawn, np.int8).astype(dtype)
+        def apply(w=w):
             wide = x.astype(dtype, copy=False)
             return dense(w.T @ wide if case.axis == 0 else wide @ w)
 
@@ -131,8 +129,6 @@ def growth(family, grow_width):
     for factor in (1, 10):
         n, d = (256, 150_000 * factor) if grow_width else (40_000 * factor, 1000)
         x, p = np.ones((n, d), np.float32), Case(family, "", "", 1, False, n, d, 128).map()
-        p.transform(x)
-        time.sleep(harness.PAUSE_SECONDS)
         times.append(
             statistics.median(seconds_per_call(lambda p=p, x=x: p.transform(x)) for _ in range(3))
         )
@@ -143,11 +139,11 @@ def rows():
     seed, count = map(int, os.environ.get("JLSKETCH_SWEEP", "0 150").split())
     rng = np.random.default_rng(seed)
     results = {case: measure(case) for case in (draw(rng) for _ in range(count))}
-    apart = [case for case in results if case.sparse and case.family in HADAMARD]
+    apart = [case for case in results if case.is_apart]
     main = [case for case in results if case not in apart]
     for name, cases, mean, least in [
         ("", main, 4, 0.9),
-        ("Hadamard families on sparse input: ", apart, None, None),
+        ("Hadamard maps that are small, or on sparse input: ", apart, None, None),
     ]:
         if not cases:
             continue

@@ -1,4 +1,6 @@
 // Walks Python documents and feeds their tokens to the core's hasher.
+#include <pybind11/critical_section.h>
+
 #include "arguments.hpp"
 
 namespace jlsketch::bindings {
@@ -34,7 +36,11 @@ class DocumentReader {
       throw py::type_error("docs must be an iterable of documents, got " + type_name(documents));
     }
     for_each(documents, [&](py::handle document) {
-      for_each(tokens_of(document), [&](py::handle token) { add(token); });
+      if (PyDict_CheckExact(document.ptr())) {
+        add_entries(document);
+      } else {
+        for_each(tokens_of(document), [&](py::handle token) { add(token); });
+      }
       hasher_.end_document();
       ++document_;
     });
@@ -48,11 +54,33 @@ class DocumentReader {
     if (!items) throw py::error_already_set();
     while (const auto item = steal([&] { return PyIter_Next(items.ptr()); })) {
       visit(item);
-      if (++steps_ % (1U << 18U) != 0) continue;
-      const CoreCall pause;  // now and then, let other threads and Ctrl-C in
-      pause.options.interrupt();
+      count_step();
     }
     if (PyErr_Occurred() != nullptr) throw py::error_already_set();
+  }
+
+  /// Now and then, lets other threads and Ctrl-C in.
+  void count_step() {
+    if (++steps_ % (1U << 18U) != 0) return;
+    const CoreCall pause;
+    pause.options.interrupt();
+  }
+
+  /// Walks a dict without making a tuple of each entry.
+  void add_entries(py::handle dict) {
+    const py::scoped_critical_section held(dict);
+    const py::ssize_t size = PyDict_Size(dict.ptr());
+    PyObject* name = nullptr;
+    PyObject* value = nullptr;
+    for (py::ssize_t place = 0; PyDict_Next(dict.ptr(), &place, &name, &value) != 0;) {
+      // Owned, since a value's __float__ may empty the dict.
+      add(py::reinterpret_borrow<py::object>(name), py::reinterpret_borrow<py::object>(value));
+      count_step();
+      if (PyDict_Size(dict.ptr()) != size) {
+        throw std::runtime_error("document " + std::to_string(document_) +
+                                 " changed size while it was read");
+      }
+    }
   }
 
   [[noreturn]] void refuse(const std::string& cause) const {
@@ -82,8 +110,10 @@ class DocumentReader {
              ", but tokens must be str, bytes or (name, value) pairs");
     }
     const auto pair = py::reinterpret_borrow<py::sequence>(token);
-    const py::object name = pair[0];
-    const py::object value = pair[1];
+    add(pair[0], pair[1]);
+  }
+
+  void add(const py::object& name, const py::object& value) {
     if (PyUnicode_Check(value.ptr())) {
       const auto joined =
           py::reinterpret_steal<py::str>(PyUnicode_FromFormat("%S=%S", name.ptr(), value.ptr()));

@@ -18,7 +18,7 @@ from .projection import Projection, SparseProjection, from_spec
 _FORMAT = 1
 # Every share costs a pass over the whole result. So short blocks wait until they have this many
 # times its features, or fill this many values; but at least until they are twice its size.
-_BATCH, _BATCH_VALUES, _SHORTEST_BATCH = 8, 2**22, 4096
+_BATCH, _BATCH_VALUES, _SHORTEST_BATCH = 8, 2**21, 4096
 
 
 class Sketch:
@@ -104,12 +104,8 @@ class Sketch:
         room[...] = block
         if not math.isfinite(np.vdot(room, room)):
             return False
-        self._used, self._next, edges[-1], self._waiting[-1][1] = (
-            used + len(block),
-            stop,
-            stop,
-            stop,
-        )
+        self._used += len(block)
+        self._next = edges[-1] = self._waiting[-1][1] = stop
         return True
 
     def _add(self, block: Any, start: int) -> None:

@@ -3,6 +3,7 @@
 The operators' own formulas serve exported programs. `torch.func` needs an `autograd.Function`.
 """
 
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
@@ -93,6 +94,10 @@ class _Hadamard(torch.autograd.Function):
     def jvp(ctx: Any, *tangents: Any) -> Tensor:
         return hadamard(tangents[0], *ctx.settings)
 
+
+# `apply` asks for the signature on every call, which takes longer than a small transform.
+for _forward in _Transform.forward, _Adjoint.forward, _Hadamard.forward:
+    _forward.__signature__ = inspect.signature(_forward)  # type: ignore[attr-defined]
 
 torch.library.register_autograd(
     "jlsketch::transform",

@@ -15,7 +15,7 @@ from .. import maps
 from ..data import Array, blocks
 from ..data.tensors import from_tensor
 from ..maps import hadamard as on_arrays
-from ..maps.stream import Sketch
+from ..maps.pieces import transform_pieces
 from . import _recipes
 
 # A map keeps its tables, so the last few stay alive.
@@ -55,23 +55,20 @@ def _options() -> dict[str, Any]:
 
 
 def transform_on_cpu(parts: Sequence[Tensor], spec: str, width: int) -> Tensor:
-    p, arrays = map_of(spec), [_array(part) for part in parts]
-    if len(arrays) == 1:
-        return _tensor(p.transform(arrays[0], **_options()), parts)
+    p, options = map_of(spec), _options()
+    if len(parts) == 1:
+        return _tensor(p.transform(_array(parts[0]), **options), parts)
     if p.traits.mixes_all_features:
         return _tensor(_joined_by_rows(p, parts), parts)
-    sketch = Sketch(p, -1, **_options())
-    for array in arrays:
-        sketch.update(array)
-    return _tensor(sketch.result, parts)
+    dtype = functools.reduce(torch.promote_types, {part.dtype for part in parts})
+    arrays = [_array(part if part.dtype == dtype else part.to(dtype)) for part in parts]
+    return _tensor(transform_pieces(p, arrays, options["threads"]), parts)
 
 
 def _joined_by_rows(p: maps.Projection, parts: Sequence[Tensor]) -> Array:
     """Each share would cost a whole transform, so a few vectors at a time are put together."""
-    batch, rows = (
-        parts[0].shape[:-1],
-        [part.detach().flatten(0, -2) if part.ndim > 1 else part.detach()[None] for part in parts],
-    )
+    batch = parts[0].shape[:-1]
+    rows = [part.detach().reshape(batch.numel(), part.shape[-1]) for part in parts]
     step = max(torch.get_num_threads(), blocks.rows_in_block(p.n_features, blocks.LARGE))
     joined = (
         torch.cat([part[span] for part in rows], 1)
