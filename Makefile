@@ -10,7 +10,7 @@ CPP_FILES := $(shell find bench cpp -name '*.[ch]pp')
 DIGESTS := $(CURDIR)/tests/fixtures/format1/digests.tsv
 EXTRAS := cli,dask,faiss,report,sklearn
 
-.PHONY: help demo test lint format bench wheel cpp-test sanitize races from-wheel consumers emulated \
+.PHONY: help demo test lint format docs bench wheel cpp-test sanitize races from-wheel consumers emulated \
 	cross newest oldest free-threaded newer-compiler portability fuzz
 .NOTPARALLEL:
 
@@ -62,6 +62,9 @@ lint: .venv/package .venv/extras .venv/group-lint .venv/group-torch ## Run ruff,
 	$(CONFIGURE) build/lint -DJLSKETCH_PYTHON=ON -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
 		-DPython_EXECUTABLE=$(BIN)/python -Dpybind11_DIR=$$($(BIN)/pybind11-config --cmakedir)
 	ls -S $(filter %.cpp,$(CPP_FILES)) | xargs -n 1 -P $$(nproc) $(BIN)/clang-tidy -p build/lint --quiet
+
+docs: .venv/package .venv/extras .venv/group-docs .venv/group-torch ## Build the manual and the API reference in build/docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs build/docs
 
 format: .venv/group-lint ## Format all code
 	$(BIN)/ruff check --fix --quiet --exit-zero
@@ -196,10 +199,10 @@ newer-compiler: .venv/ready ## Build the static library with GCC 14, as wheels a
 portability: wheel cpp-test consumers sanitize races emulated cross newest oldest free-threaded newer-compiler ## All of these
 
 FUZZ_SECONDS ?= 600
-fuzz: .venv/ready ## Fuzz the spec parser, sparse checks and views, FUZZ_SECONDS each
+fuzz: .venv/ready ## Fuzz codes, the spec parser, sparse checks and views, FUZZ_SECONDS each
 	$(CONFIGURE) build/fuzz -DJLSKETCH_FUZZ=ON \
 		$(call sanitized,address -fsanitize=undefined -fsanitize=fuzzer-no-link)
-	$(BIN)/cmake --build build/fuzz --target fuzz_spec fuzz_sparse fuzz_views
-	cd build/fuzz && for target in spec sparse views; do \
+	$(BIN)/cmake --build build/fuzz --target fuzz_codes fuzz_spec fuzz_sparse fuzz_views
+	cd build/fuzz && for target in codes spec sparse views; do \
 		cpp/tests/fuzz_$$target -max_total_time=$(FUZZ_SECONDS) -max_len=256 -len_control=0 || exit 1; \
 	done

@@ -1,15 +1,20 @@
 """Every example in the docs runs."""
 
+import doctest
 import importlib.util
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+import jlsketch as jl
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES.remove(ROOT / "docs/index.md")
 
 
 def blocks(page, language):
@@ -26,7 +31,32 @@ def run(arguments, folder):
 def test_python_blocks(page, tmp_path):
     if page.stem == "torch" and not importlib.util.find_spec("torch"):
         pytest.skip("needs PyTorch")
-    run(["-c", "\n".join(blocks(page, "python"))], tmp_path)
+    printed = run(["-c", "\n".join(blocks(page, "python"))], tmp_path)
+    if page.stem == "tutorial":
+        assert words("".join(blocks(page, "text"))) == words(printed)
+
+
+def words(text):
+    """Without the figures, which can differ with the JPEG decoder."""
+    return re.findall(r"[A-Za-z]{2,}", text)
+
+
+@pytest.mark.parametrize("name", ["jlsketch", "jlsketch.sklearn", "jlsketch.torch"])
+def test_docstring_examples(name, tmp_path, monkeypatch):
+    names = {"np": np, "jl": jl}
+    if name == "jlsketch.torch":
+        names["torch"] = pytest.importorskip("torch")
+    module = importlib.import_module(name)
+    names |= {entry: getattr(module, entry) for entry in module.__all__}
+    monkeypatch.chdir(tmp_path)
+    runner = doctest.DocTestRunner()
+    for entry in module.__all__:
+        text = names[entry].__doc__
+        if names[entry].__module__.startswith("jlsketch"):
+            runner.run(doctest.DocTestParser().get_doctest(text, names, entry, None, 0))
+    failed, attempted = runner.summarize()
+    assert attempted
+    assert not failed
 
 
 def test_cpp_blocks_are_the_compiled_ones():

@@ -14,7 +14,7 @@ add_test(NAME digests
 # With Clang and JLSKETCH_FUZZ these are libFuzzer programs. Otherwise a driver feeds them a fixed
 # set of random inputs, so that they always compile and run.
 option(JLSKETCH_FUZZ "Link the fuzz targets with libFuzzer" OFF)
-foreach(target spec sparse views)
+foreach(target codes spec sparse views)
   add_executable(fuzz_${target} fuzz/${target}.cpp)
   jlsketch_configure(fuzz_${target})
   target_link_libraries(fuzz_${target} PRIVATE jlsketch)

@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 #include <numeric>
+#include <thread>
 
 #include "support.hpp"
 
@@ -89,6 +90,35 @@ TEST_CASE("parts, filters, copied codes and saved tables") {
   }
   CHECK_THROWS_AS(Index(first, {.center = index.center()}, index.table().first(64)),
                   std::invalid_argument);
+}
+
+TEST_CASE("searches go on while another thread makes the next index from this one") {
+  const std::size_t n = 4200;
+  const std::size_t d = 64;
+  const auto x = structured<float>(n, d);
+  const auto all = rows(x.data(), n, d);
+  const auto sums = row_checksums(all);
+  const RowChecks checks(sums, "rows.bin");
+  const Index index({.rows = all, .checks = &checks});
+  std::array<Neighbours, 2> found;
+  const auto search = [&](Neighbours* result) {
+    for (int turn = 0; turn < 10; ++turn) {
+      *result = index.search(rows(x.data(), 4, d), {.top = 1}, {.threads = 2});
+    }
+  };
+  std::thread first(search, found.data());
+  std::thread second(search, found.data() + 1);
+  std::vector<std::int64_t> kept(n);
+  std::iota(kept.begin(), kept.end(), 0);
+  for (int turn = 0; turn < 3; ++turn) {
+    kept.pop_back();
+    const Index next({.rows = all, .subset = kept, .checks = &checks},
+                     std::array{Selection{index, kept}}, {.threads = 2});
+    CHECK(next.search(rows(x.data() + d, 1, d), {.top = 1}).rows[0] == 1);
+  }
+  first.join();
+  second.join();
+  for (const Neighbours& each : found) CHECK(each.rows == std::vector<std::int64_t>{0, 1, 2, 3});
 }
 
 TEST_CASE("a changed row is refused when it is scored") {

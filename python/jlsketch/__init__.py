@@ -27,10 +27,18 @@ _thread_limits.connect()
 # These would raise the cost of `import jlsketch`, most by importing SciPy, so they load late.
 _TOOLS = {
     "Artifact": "pipeline",
+    "Audit": "evaluation",
+    "Comparison": "evaluation",
     "Index": "search",
+    "Plan": "planning",
     "Quantizer": "maps.quantizer",
+    "Recall": "evaluation",
     "Sketch": "maps.stream",
+    "Solution": "linalg",
+    "SubspaceAudit": "linalg",
     "Table": "io",
+    "Tuning": "evaluation",
+    "Verdict": "evaluation",
     "audit": "evaluation",
     "audit_subspace": "linalg",
     "leverage_scores": "linalg",
@@ -45,13 +53,13 @@ _TOOLS = {
 }
 
 if TYPE_CHECKING:
-    from .evaluation import audit, monitor, recall, tune
+    from .evaluation import Audit, Comparison, Recall, Tuning, Verdict, audit, monitor, recall, tune
     from .io import Table, read
-    from .linalg import audit_subspace, leverage_scores, lstsq, svd
+    from .linalg import Solution, SubspaceAudit, audit_subspace, leverage_scores, lstsq, svd
     from .maps.quantizer import Quantizer
     from .maps.stream import Sketch
     from .pipeline import Artifact
-    from .planning import plan
+    from .planning import Plan, plan
     from .search import Index, pairs
 else:
 
@@ -70,16 +78,24 @@ __all__ = [
     "SRHT",
     "Achlioptas",
     "Artifact",
+    "Audit",
+    "Comparison",
     "CountSketch",
     "Gaussian",
     "Index",
+    "Plan",
     "Projection",
     "Quantizer",
     "Rademacher",
+    "Recall",
     "Rotation",
     "Sketch",
+    "Solution",
     "SparseJL",
+    "SubspaceAudit",
     "Table",
+    "Tuning",
+    "Verdict",
     "audit",
     "audit_subspace",
     "from_spec",

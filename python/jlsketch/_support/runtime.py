@@ -14,7 +14,13 @@ class Info(TypedDict):
 
 
 def info() -> Info:
-    """The version, the instruction set in use, those this CPU runs, and the default threads."""
+    """The version, the instruction set in use, those this CPU runs, and the default threads.
+
+    Examples
+    --------
+    >>> jl.info()["isa"] in ("sse2", "avx2", "avx512", "neon")
+    True
+    """
     about: Info = _core.info()
     return about
 

@@ -181,6 +181,12 @@ def audit(
     `slices` holds a label for each row. With `eps`, the result's `limit` holds the worst pair, or
     that `quantile` of pairs, against it. `max_pairs` is 10**8 by default, or 2 * 10**9 for a limit
     on the worst pair. `seed` chooses the sample.
+
+    Examples
+    --------
+    >>> found = jl.audit(np.eye(100), jl.Gaussian(100, 200, seed=7))
+    >>> found.n_pairs, round(found.rms_distortion, 1)
+    (4950, 0.1)
     """
     eps, quantile = None if eps is None else number("eps", eps), checked_quantile(quantile)
     if max_pairs is None:

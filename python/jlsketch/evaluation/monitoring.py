@@ -70,6 +70,13 @@ def monitor(
     shown to be under a target: `recall`, or else that of the artifact or index. An index searches
     itself. An artifact searches `corpus` or, without one, X_new, which can show recall to hold only
     if it is as large as the corpus that was tuned on. A number of `queries` takes them from X_new.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).standard_normal((500, 8)) @ np.eye(8, 64)
+    >>> index = jl.Index(X[:250])
+    >>> jl.monitor(index, X[250:]).status, jl.monitor(index, 10 * X[250:]).status
+    ('ok', 'alarm')
     """
     if queries is None and (slices is not None or recall is not None):
         raise ValueError("slices and recall apply to queries, and none were given")

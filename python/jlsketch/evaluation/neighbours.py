@@ -49,6 +49,12 @@ def recall(
         By default the search's own, else "euclidean".
     where, among
         Filters, as for `Index.search`. Without an `Index`, `among` lists rows of X.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).standard_normal((500, 8)) @ np.eye(8, 64)
+    >>> jl.recall(X, 100, jl.Index(X)).recall > 0.99
+    True
     """
     alpha, top = 1 - number("confidence", confidence, below=1), integer("top", top)
     if candidates is not None:

@@ -144,6 +144,12 @@ def tune(
         What projections are stored as; by default the narrowest type that does not blur them.
     confidence
         The least chance that no map which misses a target for recall or distortion is chosen.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).standard_normal((500, 8)) @ np.eye(8, 64)
+    >>> jl.tune(X, 100, recall=0.9, families=["srht"], dimensions=[16, 32], seeds=[0]).best.map
+    SRHT(64, 16, seed=0, rounds=2, block_size=256)
     """
     targets = Targets(
         _optional("recall", recall, below=1),

@@ -58,6 +58,13 @@ def read(
         Whether svmlight counts features from 0 or from 1.
     width
         The number of features to expect. svmlight is widened to it.
+
+    Examples
+    --------
+    >>> np.savetxt("rows.csv", np.eye(3, 2) / 2, delimiter=",", header="a,b", comments="")
+    >>> table = jl.read("rows.csv")
+    >>> table.vectors.shape, list(table.feature_names)
+    ((3, 2), ['a', 'b'])
     """
     reading = Reading(
         format and one_of("format", format, FORMATS),

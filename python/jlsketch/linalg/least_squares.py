@@ -72,6 +72,12 @@ def lstsq(
         Draws the sketch, or replaces it.
 
     Raises `numpy.linalg.LinAlgError` if the sketch fails or the iteration does not converge.
+
+    Examples
+    --------
+    >>> fit = jl.lstsq([[0.0], [1.0], [2.0]], [1.0, 3.0, 5.0], intercept=True)
+    >>> print(fit.x.round(9), round(fit.intercept, 9))
+    [2.] 1.0
     """
     _check_options(method, tolerance, delta, rcond, sketch)
     ridge, intercept = number("ridge", ridge, zero=True), flag("intercept", intercept)

@@ -27,6 +27,11 @@ def leverage_scores(
     By default their relative error is under 1e-9, or about 1e-16 times A's condition number. With
     `tolerance`, sketches from `seed` stand in where they are cheaper, and aim to keep every score
     within a factor 1 + `tolerance` but for a chance `delta`.
+
+    Examples
+    --------
+    >>> jl.leverage_scores([[1.0, 0.0], [1.0, 0.0], [0.0, 1.0]]).round(9)
+    array([0.5, 0.5, 1. ])
     """
     number("delta", delta, below=1)
     rows, _ = tall.without_empty_columns(tall.as_matrix(A))

@@ -56,6 +56,12 @@ def svd(
     oversample, iterations
         Take blocks of `rank + oversample` vectors, and stop after this many products. Without a
         `tolerance`, exactly so many `iterations` are done, and accuracy is not checked.
+
+    Examples
+    --------
+    >>> U, s, Vt = jl.svd(np.diag([1.0, 3.0, 2.0]), 2)
+    >>> s.round(9)
+    array([3., 2.])
     """
     accuracy = Accuracy(
         None if tolerance is None else number("tolerance", tolerance, below=1),

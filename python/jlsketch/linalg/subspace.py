@@ -32,6 +32,11 @@ def audit_subspace(A: Any, p: Projection) -> SubspaceAudit:
     """The worst distortion by `p` of any vector A @ x, for dense or sparse A.
 
     Nothing is sampled, so the result certifies this map for this A, up to rounding.
+
+    Examples
+    --------
+    >>> jl.audit_subspace(np.eye(100, 3), jl.Rotation(100, seed=7)).max_distortion < 1e-9
+    True
     """
     A, _ = tall.without_empty_columns(tall.as_matrix(A))
     tall.check_map(p, A)

@@ -26,7 +26,13 @@ class _Parameter(Generic[T]):
 
 
 class Gaussian(Projection, family="gaussian"):
-    """Independent N(0, 1/k) entries: the map with the tightest bounds."""
+    """Independent N(0, 1/k) entries: the map with the tightest bounds.
+
+    Examples
+    --------
+    >>> jl.Gaussian(1000, 64, seed=7).transform(np.ones((5, 1000))).shape
+    (5, 64)
+    """
 
     __slots__ = ()
 
@@ -35,7 +41,13 @@ class Gaussian(Projection, family="gaussian"):
 
 
 class Rademacher(Projection, family="rademacher"):
-    """Independent entries of +-1/sqrt(k) (Achlioptas, 2003)."""
+    """Independent entries of +-1/sqrt(k) (Achlioptas, 2003).
+
+    Examples
+    --------
+    >>> jl.Rademacher(1000, 64, seed=7).transform(np.ones((5, 1000))).shape
+    (5, 64)
+    """
 
     __slots__ = ()
 
@@ -48,6 +60,11 @@ class Achlioptas(SparseProjection, family="achlioptas"):
 
     The default q of 1/3 keeps the bounds of `Rademacher`. Lower densities give the very sparse maps
     of Li, Hastie and Church (2006), which suit only data without dominant coordinates.
+
+    Examples
+    --------
+    >>> jl.Achlioptas(1000, 64, seed=7).transform(np.ones((5, 1000))).shape
+    (5, 64)
     """
 
     __slots__ = ()
@@ -68,6 +85,11 @@ class SparseJL(SparseProjection, family="sparsejl"):
     """s = `nonzeros` stacked blocks of rows, with one +-1/sqrt(s) a column in each.
 
     This is Kane and Nelson's (2014) block construction. By default s is ceil(sqrt(k)).
+
+    Examples
+    --------
+    >>> jl.SparseJL(1000, 64, seed=7).to_sparse().nnz  # eight in each column
+    8000
     """
 
     __slots__ = ()
@@ -80,7 +102,13 @@ class SparseJL(SparseProjection, family="sparsejl"):
 
 
 class CountSketch(SparseProjection, family="countsketch"):
-    """One +-1 in each column: the matrix of `SparseJL` with `nonzeros=1`."""
+    """One +-1 in each column: the matrix of `SparseJL` with `nonzeros=1`.
+
+    Examples
+    --------
+    >>> jl.CountSketch(1000, 64, seed=7).transform(np.ones((1000, 3)), axis=0).shape
+    (64, 3)
+    """
 
     __slots__ = ()
     nonzeros = 1
@@ -96,6 +124,11 @@ class SRHT(Projection, family="srht"):
     random signs and a Hadamard transform. The same k coordinates of every block are kept, given
     signs and summed.
     `block_size` is a power of two, at least k; by default it covers d, up to max(4096, 4 k).
+
+    Examples
+    --------
+    >>> jl.SRHT(1000, 64, seed=7).transform(np.ones((5, 1000))).shape
+    (5, 64)
     """
 
     __slots__ = ()
@@ -118,6 +151,11 @@ class FJLT(Projection, family="fjlt"):
     """Random signs, one Hadamard transform, then a sparse sign map (Ailon and Chazelle, 2009).
 
     d is padded to a power of two, at least 256. By default each row has about 32 non-zeros.
+
+    Examples
+    --------
+    >>> jl.FJLT(1000, 64, seed=7).transform(np.ones((5, 1000))).shape
+    (5, 64)
     """
 
     __slots__ = ()
@@ -135,7 +173,14 @@ class FJLT(Projection, family="fjlt"):
 
 
 class Rotation(Projection, family="rotation"):
-    """A random orthogonal d x d map of any width, in O(d log d). `out=X` works in place."""
+    """A random orthogonal d x d map of any width, in O(d log d). `out=X` works in place.
+
+    Examples
+    --------
+    >>> p, x = jl.Rotation(100, seed=7), np.arange(100.0)
+    >>> np.allclose(p.inverse(p.transform(x)), x)
+    True
+    """
 
     __slots__ = ()
 

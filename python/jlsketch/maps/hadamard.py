@@ -44,6 +44,11 @@ def fwht(
         An array of the result's shape and type to write to. `out=x` works in place.
     threads
         The most threads to use; by default `info()["threads"]`.
+
+    Examples
+    --------
+    >>> jl.fwht([1.0, 2.0, 3.0, 4.0])
+    array([10., -2., -4.,  0.])
     """
     if type(x) is ndarray and x.dtype is not OBJECT and (out is None or type(out) is ndarray):
         return _core.fwht(x, n, axis, norm, order, out, threads)
@@ -61,7 +66,13 @@ def ifwht(
     out: NDArray[Any] | None = None,
     threads: int | None = None,
 ) -> NDArray[Any]:
-    """The inverse of `fwht` with the same `norm` and `order`. It takes the same arguments."""
+    """The inverse of `fwht` with the same `norm` and `order`. It takes the same arguments.
+
+    Examples
+    --------
+    >>> jl.ifwht([10.0, -2.0, -4.0, 0.0])
+    array([1., 2., 3., 4.])
+    """
     if type(x) is ndarray and x.dtype is not OBJECT and (out is None or type(out) is ndarray):
         return _core.ifwht(x, n, axis, norm, order, out, threads)
     result: NDArray[Any] = _on_any("ifwht", x, n, axis, norm, order, out, threads)

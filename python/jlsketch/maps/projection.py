@@ -212,7 +212,13 @@ class SparseProjection(Projection):
 
 
 def from_spec(line: str) -> Projection:
-    """The map whose `spec` is `line`."""
+    """The map whose `spec` is `line`.
+
+    Examples
+    --------
+    >>> jl.from_spec("jlsketch/1 gaussian n_features=100 n_components=8 seed=7")
+    Gaussian(100, 8, seed=7)
+    """
     if not isinstance(line, str):
         raise TypeError(f"a spec is a str, got {type(line).__name__}")
     return _wrapped(_core.from_spec(line.encode(errors="replace")))

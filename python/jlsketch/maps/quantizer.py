@@ -27,6 +27,11 @@ class Quantizer:
     error. `n_components` keeps only that many coordinates.
 
     It is an immutable value, and any number of threads may use it at once.
+
+    Examples
+    --------
+    >>> jl.Quantizer(768, seed=7).encode(np.ones((5, 768))).shape
+    (5, 112)
     """
 
     __slots__ = ("__weakref__", "_center", "_made")

@@ -27,6 +27,15 @@ class Sketch:
     `update(X[a:b], a)` for all pieces of X gives `p.transform(X, axis=0)`, within rounding. For a
     stream of unknown length, take a map with more features than it can have: those that never come
     count as zeros. `threads` and `check_finite` are as for `transform`.
+
+    Examples
+    --------
+    >>> p, X = jl.CountSketch(1000, 8, seed=7), np.ones((1000, 3))
+    >>> sketch = jl.Sketch(p)
+    >>> sketch.update(X[:400])
+    >>> sketch.update(X[400:])
+    >>> np.allclose(sketch.result, p.transform(X, axis=0))
+    True
     """
 
     def __init__(

@@ -42,6 +42,11 @@ def hash_tokens(
         Gives half of all names a minus sign, so that collisions cancel on average.
     dtype
         float32, float64, or an integer type that holds every sum exactly.
+
+    Examples
+    --------
+    >>> jl.hash_tokens([["a", "b", "a"], {"c": 0.5}], signed=False).sum(axis=1).tolist()
+    [3.0, 0.5]
     """
     dtype = np.dtype(dtype)
     if dtype.kind not in "iu" and dtype not in (np.float32, np.float64):

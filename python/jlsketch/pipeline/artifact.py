@@ -32,6 +32,13 @@ class Artifact:
     multiplied by `scale` (one number, or one a feature), scaled to unit length if `normalize`,
     and projected. `search` and `baseline` are filled in by `tune`; `baseline` also takes the
     result of `audit`. `first_index` is the number by which svmlight files call the first feature.
+
+    Examples
+    --------
+    >>> artifact = jl.Artifact(jl.SRHT(100, 32, seed=7), normalize=True)
+    >>> artifact.save("map.json")
+    >>> jl.Artifact.load("map.json") == artifact
+    True
     """
 
     map: Projection

@@ -132,6 +132,11 @@ def plan(
     The best bound that covers `family` is used, unless `bound` names one. `params` are the
     family's own (`nonzeros`, `density`, `rounds`, `block_size`); those left out are chosen, and
     reported in the plan. `n_features` is needed to say whether the map reduces.
+
+    Examples
+    --------
+    >>> jl.plan(n_points=1000, eps=0.1, delta=0.05).n_components
+    5806
     """
     if (eps is None) == (n_components is None):
         raise ValueError("give exactly one of eps and n_components: the plan finds the other")

@@ -57,6 +57,13 @@ class Index:
         estimates, and promises no recall.
     projected, faiss_index
         With a map: the saved `projected` of an earlier index, or a FAISS index to do the scan.
+
+    Examples
+    --------
+    >>> index = jl.Index(np.eye(3), ids=["x", "y", "z"])
+    >>> ids, distances = index.search([0.0, 2.0, 0.0], top=1)
+    >>> ids.tolist(), distances.tolist()
+    (['y'], [1.0])
     """
 
     _now: Snapshot

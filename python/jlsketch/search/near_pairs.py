@@ -30,6 +30,11 @@ def pairs(
     Each such pair is found with a chance of at least `recall`. For cosine, a radius of 0.1 means a
     cosine of 0.9 or more; for inner products it is the least product. More than `max_pairs` pairs
     are refused: m identical rows alone make m (m - 1) / 2.
+
+    Examples
+    --------
+    >>> jl.pairs([[0.0, 0.0], [9.0, 9.0], [0.0, 0.5]], radius=1)
+    (array([0]), array([2]), array([0.5]))
     """
     scheme, rows = Scheme(metric_named(metric), seed=seed).rows(X)
     if not len(rows):

@@ -60,6 +60,12 @@ class PCA(_Decomposition, decomposition.PCA):  # type: ignore[misc]
     The arguments and attributes are scikit-learn's. `svd_solver` says only how exact the result is:
     "auto" and "randomized" find singular values to `tol`, by default 1e-3, and the others to about
     the machine's precision. `n_components="mle"` and a `power_iteration_normalizer` are refused.
+
+    Examples
+    --------
+    >>> from jlsketch.sklearn import PCA
+    >>> PCA(8, random_state=0).fit_transform(np.eye(20, 100)).shape
+    (20, 8)
     """
 
     # Spelt out, so that an argument which scikit-learn adds cannot be missing from old pickles.
@@ -160,6 +166,12 @@ class TruncatedSVD(_Decomposition, decomposition.TruncatedSVD):  # type: ignore[
     The arguments and attributes are scikit-learn's. "randomized" finds singular values to `tol`, by
     default 1e-3, unless `n_iter` is changed from 5, which fixes the iterations. "arpack" finds them
     to about the machine's precision. A `power_iteration_normalizer` is refused.
+
+    Examples
+    --------
+    >>> from jlsketch.sklearn import TruncatedSVD
+    >>> TruncatedSVD(8, random_state=0).fit_transform(np.eye(20, 100)).shape
+    (20, 8)
     """
 
     def __init__(

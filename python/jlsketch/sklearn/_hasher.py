@@ -27,6 +27,12 @@ class FeatureHasher(VersionedPickle, feature_extraction.FeatureHasher):  # type:
         float32, float64, or an integer type that holds every sum exactly.
     alternate_sign
         Gives half of all names a minus sign, so that collisions cancel on average.
+
+    Examples
+    --------
+    >>> from jlsketch.sklearn import FeatureHasher
+    >>> FeatureHasher(16).transform([{"dog": 1, "cat": 2}]).shape
+    (1, 16)
     """
 
     # Spelt out, so that an argument which scikit-learn adds cannot be missing from old pickles.

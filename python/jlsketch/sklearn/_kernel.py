@@ -47,6 +47,12 @@ class RBFSampler(
         The map to the angles. No matrix is stored.
     random_weights_, random_offset_
         As in scikit-learn, but made on each use.
+
+    Examples
+    --------
+    >>> from jlsketch.sklearn import RBFSampler
+    >>> RBFSampler(n_components=256, random_state=0).fit_transform(np.eye(20, 100)).shape
+    (20, 256)
     """
 
     _parameter_constraints = kernel_approximation.RBFSampler._parameter_constraints

@@ -33,6 +33,12 @@ class GaussianRandomProjection(RandomProjection):
         The fitted map. Its `spec` names the same matrix on every machine and in every release.
     n_components_, components_, inverse_components_, n_features_in_, feature_names_in_
         As in scikit-learn, but the matrices are read-only.
+
+    Examples
+    --------
+    >>> from jlsketch.sklearn import GaussianRandomProjection
+    >>> GaussianRandomProjection(8, random_state=0).fit_transform(np.eye(20, 100)).shape
+    (20, 8)
     """
 
     # Sharing scikit-learn's constraints gives its very errors for bad arguments.
@@ -57,6 +63,12 @@ class SparseRandomProjection(RandomProjection):
     ----------
     density_
         The expected share of non-zero entries.
+
+    Examples
+    --------
+    >>> from jlsketch.sklearn import SparseRandomProjection
+    >>> SparseRandomProjection(8, random_state=0).fit_transform(np.eye(20, 100)).shape
+    (20, 8)
     """
 
     _parameter_constraints = random_projection.SparseRandomProjection._parameter_constraints
@@ -109,6 +121,12 @@ class HadamardRandomProjection(RandomProjection):
         None takes the default of `SRHT`.
     block_size
         How many features are mixed together: a power of two, at least `n_components`.
+
+    Examples
+    --------
+    >>> from jlsketch.sklearn import HadamardRandomProjection
+    >>> HadamardRandomProjection(8, random_state=0).fit_transform(np.eye(20, 100)).shape
+    (20, 8)
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

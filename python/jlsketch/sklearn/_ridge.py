@@ -30,6 +30,12 @@ class Ridge(VersionedPickle, linear_model.Ridge):  # type: ignore[misc]
 
     The arguments and attributes are scikit-learn's. X is never copied, and the solution has full
     accuracy, which meets any `tol`. A `solver`, `max_iter` and `positive=True` are refused.
+
+    Examples
+    --------
+    >>> from jlsketch.sklearn import Ridge
+    >>> Ridge(alpha=2).fit([[0], [1], [2]], [1, 3, 5]).coef_.round(9)
+    array([1.])
     """
 
     # Spelt out, so that an argument which scikit-learn adds cannot be missing from old pickles.

@@ -16,6 +16,12 @@ class Projection(torch.nn.Module):
     """A map as a layer without weights. It acts on the last dimension, and keeps a float type.
 
     Its `state_dict` holds the map's spec, and a checkpoint of another map is refused.
+
+    Examples
+    --------
+    >>> layer = Projection(jl.SRHT(1000, 64, seed=7))
+    >>> layer(torch.ones(5, 1000)).shape
+    torch.Size([5, 64])
     """
 
     def __init__(self, p: maps.Projection) -> None:
@@ -59,6 +65,12 @@ def project(
 
     They share their first `batch_dims` dimensions, as per-sample gradients do, and the rest are
     flattened. The result has those dimensions, and then `n_components`.
+
+    Examples
+    --------
+    >>> gradients = {"weight": torch.ones(5, 30, 20), "bias": torch.ones(5, 30)}
+    >>> project(gradients, jl.CountSketch(630, 64, seed=7)).shape
+    torch.Size([5, 64])
     """
     spec, n_features, n_components = _described(p)
     if isinstance(tensors, Tensor):
@@ -85,6 +97,11 @@ def fwht(x: Tensor, dim: int = -1, norm: str = "backward") -> Tensor:
     """The Walsh-Hadamard transform along `dim`, whose length must be a power of two.
 
     `norm` is as for `jlsketch.fwht`: "ortho" makes the transform its own inverse.
+
+    Examples
+    --------
+    >>> fwht(torch.tensor([1.0, 2.0, 3.0, 4.0]))
+    tensor([10., -2., -4.,  0.])
     """
     _require_tensor(x, "x")
     if (length := x.size(dim)) < 1 or length & (length - 1):
