@@ -174,7 +174,9 @@ ASSERTING := -Ccmake.build-type=None -Ccmake.define.CMAKE_CXX_FLAGS="-O1 -D_GLIB
 newest: ## Run the tests with assertions on, on the newest Python, NumPy and SciPy
 	$(CONDA) $(CURDIR)/build/newest python pip
 	build/newest/bin/python -m pip install --quiet $(ASSERTING) ".[$(EXTRAS)]" --group test
-	$(call pytest,build/newest/bin/python)
+	@# These two are slow, and `make test` runs them.
+	$(call pytest,build/newest/bin/python) --deselect tests/test_docs.py::test_demo \
+		--deselect tests/test_instruction_sets.py::test_contract
 
 oldest: .venv/group-oldest ## Run the tests on the lowest versions that pyproject.toml allows
 	$(CONDA) $(CURDIR)/build/oldest python=3.11 pip

@@ -54,7 +54,7 @@ class Limit(Result):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Audit(Result):
-    """Distortion is |ratio - 1|, and ratio a pair's squared distance after over that before.
+    """Distortion is `|ratio - 1|`, and ratio a pair's squared distance after over that before.
 
     If `exhaustive`, no pair of these rows is worse than `max_distortion`. Otherwise the means and
     quantiles cover all pairs among `n_points` sampled rows, and the extremes also the pairs of

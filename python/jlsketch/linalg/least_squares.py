@@ -51,7 +51,7 @@ def lstsq(
     rcond: float | None = None,
     sketch: Projection | None = None,
 ) -> Solution:
-    """Minimises the sum of weights * (A x + c - b)**2, plus ridge * |x|**2.
+    """Minimises the sum of `weights * (A x + c - b)**2`, plus `ridge * |x|**2`.
 
     A is dense or sparse, tall or wide, and b a vector or a matrix. c is 0 unless `intercept`. The
     work is done in float64, and so is `x`. If the solution is not unique, it has the least norm.

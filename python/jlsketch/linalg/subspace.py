@@ -15,7 +15,7 @@ from .matrix import DataMatrix
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class SubspaceAudit(Result):
-    """The extremes of |p y|^2 / |y|^2 over every y in a column space of dimension `rank`."""
+    """The extremes of `|p y|^2 / |y|^2` over every y in a column space of dimension `rank`."""
 
     max_distortion: float
     min_ratio: float

@@ -37,7 +37,8 @@ def transform_pieces(p: Projection, arrays: Sequence[Array], threads: int) -> Ar
 
 def _bands(arrays: Sequence[Array], width: int) -> Iterator[tuple[int, list[Array]]]:
     """For each range of `width` features: the first, and the views that hold them."""
-    start, room, views = 0, width, []
+    views: list[Array] = []
+    start, room = 0, width
     for array in arrays:
         while array.shape[-1] >= room:
             yield start, [*views, array[..., :room]]

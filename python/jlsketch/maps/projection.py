@@ -24,7 +24,7 @@ _MOST_STORED = 2**31
 
 
 class Projection:
-    """A random linear map A from `n_features` to `n_components` dimensions, with E|Ax|^2 = |x|^2.
+    """A random linear map from `n_features` to `n_components` that keeps mean squared lengths.
 
     It is an immutable value. It compares, hashes and pickles by its `spec`, and any number of
     threads may use it at once.

@@ -35,7 +35,7 @@ class RBFSampler(
     TransformerMixin,  # type: ignore[misc]
     BaseEstimator,  # type: ignore[misc]
 ):
-    """Random Fourier features, whose inner products approximate exp(-gamma |x - y|^2).
+    """Random Fourier features, whose inner products approximate `exp(-gamma |x - y|^2)`.
 
     They are the cosines and sines of `n_components / 2` angles. Those come from three random
     Hadamard rotations, stacked one upon the other (Yu et al., 2016), or for sparse rows from a

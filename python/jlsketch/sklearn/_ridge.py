@@ -97,7 +97,7 @@ class Ridge(VersionedPickle, linear_model.Ridge):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> Array:
-        """X @ coef_.T + intercept_."""
+        """`X @ coef_.T + intercept_`."""
         check_is_fitted(self)
         X = validated(self, X, reset=False)
         M = DataMatrix(as_rows(X), np.promote_types(float_name(X), self.coef_.dtype))

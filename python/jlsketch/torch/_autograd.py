@@ -97,7 +97,7 @@ class _Hadamard(torch.autograd.Function):
 
 # `apply` asks for the signature on every call, which takes longer than a small transform.
 for _forward in _Transform.forward, _Adjoint.forward, _Hadamard.forward:
-    _forward.__signature__ = inspect.signature(_forward)  # type: ignore[attr-defined]
+    _forward.__signature__ = inspect.signature(_forward)  # type: ignore[union-attr]
 
 torch.library.register_autograd(
     "jlsketch::transform",
