@@ -50,7 +50,7 @@ pytest = OPENBLAS_NUM_THREADS=1 $(1) -m pytest -n auto --dist worksteal
 test: .venv/package .venv/extras ## Run the Python tests; those on tensors need `make .venv/group-torch`
 	$(call pytest,$(BIN)/python)
 
-bench: .venv/package .venv/extras .venv/group-bench .venv/group-torch ## Measure SECTIONS (or all) into docs/performance.md
+bench: .venv/package .venv/extras .venv/group-bench .venv/group-torch ## Measure SECTIONS (or all) into bench/results.md and the manual
 	$(BIN)/python -m bench --write $(SECTIONS)
 
 lint: .venv/package .venv/extras .venv/group-lint .venv/group-torch ## Run ruff, mypy, import-linter and the clang tools

@@ -1,4 +1,4 @@
-"""Runs benchmark sections, and with --write puts their tables into docs/performance.md."""
+"""Runs benchmark sections, and with --write records their tables."""
 
 import argparse
 import importlib
@@ -7,19 +7,15 @@ import pkgutil
 import re
 from pathlib import Path
 
-from . import harness, sections
+from . import harness, pages, sections
 
-PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 OPT_IN = ["reference"]
 
 
-def store(name: str, text: str) -> None:
-    """Replaces the section's table in the page, or appends it."""
-    block = f"<!-- {name} -->\n{text}\n<!-- /{name} -->"
-    page, found = re.subn(
-        rf"<!-- {name} -->.*<!-- /{name} -->", lambda _: block, PAGE.read_text("utf-8"), flags=re.S
-    )
-    PAGE.write_text(page if found else f"{page}\n{block}\n", "utf-8")
+def machine() -> str:
+    info = importlib.import_module("jlsketch").info()
+    cpu = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or ["a CPU"]
+    return f"On {cpu[0]}, {info['isa']}, {info['threads']} threads."
 
 
 def main() -> None:
@@ -27,7 +23,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="section", help=", ".join(known))
     parser.add_argument("--only", default="", help="run only the races whose job matches this")
-    parser.add_argument("--write", action="store_true", help="update docs/performance.md")
+    parser.add_argument(
+        "--write", action="store_true", help="update bench/results.md and the manual"
+    )
     args = parser.parse_args()
     if args.write and args.only:
         parser.error("--write needs whole tables: leave out --only")
@@ -41,16 +39,17 @@ def main() -> None:
         rows = section.rows()
         if args.only:
             rows = (r for r in rows if isinstance(r, harness.Race) and re.search(args.only, r.job))
-        lines = [f"### {section.TITLE}", ""]
+        lines = [f"## {section.TITLE}", "", machine(), ""]
         print(*lines, sep="\n")
         for line in harness.table(rows):
             print(line, flush=True)
             lines.append(line)
         print()
         if args.write:
-            store(name, "\n".join(lines))
+            pages.replace(pages.RESULTS, name, lines)
     if args.write:
-        importlib.import_module(f"{__package__}.chart").draw(PAGE)
+        pages.update_manual()
+        importlib.import_module(f"{__package__}.chart").draw()
 
 
 if __name__ == "__main__":

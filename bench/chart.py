@@ -1,42 +1,27 @@
-"""Draws the README's chart from the tables in docs/performance.md."""
-
-import re
-from pathlib import Path
+"""Draws the README's chart, in which both sides of each bar do the same job."""
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
 
-# Each bar's label, then the job and the peer of its row.
+from . import pages
+
+# Each bar's label, its section, and a pattern for its row.
 BARS = [
-    ("SRHT, one vector\nagainst scikit-learn", "One vector, 4096 -> 512", "scikit-learn"),
-    ("SRHT, 8192 x 4096 → 512\nagainst X @ W", "8192 x 4096 -> 512", "`X @ W`"),
-    ("Rotation, width 1536\nagainst FAISS", "Rotation, 16384 x 1536", "FAISS"),
-    (
-        "hash_tokens\nagainst FeatureHasher",
-        "`hash_tokens`, 2 million tokens as strings",
-        "`FeatureHasher`",
-    ),
-    ("SparseJL, s = 8, on CSR\nagainst MKL", "SparseJL s=8, CSR", "MKL"),
-    (
-        "Rademacher, 8192 x 4096 → 512\nagainst X @ W",
-        "Rademacher, 8192 x 4096 -> 512, float32",
-        "`X @ W`",
-    ),
-    ("fwht, geometric mean\nagainst fht-cpu", "**Geometric mean, rows above**", ""),
-    (
-        "Gaussian, 8192 x 4096 → 512\nagainst X @ W",
-        "Gaussian, 8192 x 4096 -> 512, float32",
-        "`X @ W`",
-    ),
+    ("SRHT, 8192 x 4096 → 512\nagainst the same map as X @ W", "srht", "^8192.*X @ W"),
+    ("Rademacher, the same size\nagainst X @ W", "dense", "^Rademacher, 8192.*float32"),
+    ("Gaussian, the same size\nagainst X @ W", "dense", "^Gaussian, 8192.*float32"),
+    ("SparseJL on sparse rows\nagainst MKL", "sparse", "^SparseJL.*MKL"),
+    ("Search in batches, mean of four sets\nagainst the best quantiser", "codes", "in batches.*=1"),
+    ("Search, one query at a time\nagainst the same", "codes", "single queries.*=1"),
+    ("PCA of 20,000 x 4,000\nagainst scikit-learn's best solver", "low_rank", "4,000 dense"),
+    ("Least squares, 200,000 x 256\nagainst LAPACK", "solvers", "^`lstsq` 200.*03.*linalg"),
+    ("The same\nagainst Cholesky with refinement", "solvers", "^`lstsq` 200.*Cholesky"),
 ]
 
 
-def draw(page: Path) -> None:
-    rows = (re.split(r" *\| *", line) for line in page.read_text("utf-8").splitlines())
-    ratios = {(cells[1], cells[3]): cells[5] for cells in rows if len(cells) == 8}
-    bars = {label: ratios[job, peer] for label, job, peer in BARS if (job, peer) in ratios}
-
-    figure = Figure((7.5, 4.4), layout="constrained")
+def draw() -> None:
+    bars = {label: pages.rows(section, pattern)[0][4] for label, section, pattern in BARS}
+    figure = Figure((7.5, 4.8), layout="constrained")
     axes = figure.subplots()
     lengths = [float(ratio.rstrip("x")) for ratio in bars.values()]
     axes.bar_label(axes.barh(list(bars), lengths, color="#2b6cb0"), list(bars.values()), padding=3)
@@ -45,4 +30,4 @@ def draw(page: Path) -> None:
     axes.tick_params(axis="y", labelsize=9, length=0)
     axes.spines[["top", "right"]].set_visible(False)
     with mpl.rc_context({"svg.hashsalt": "", "svg.fonttype": "none"}):
-        figure.savefig(page.with_name("speed.svg"), metadata={"Date": None, "Creator": None})
+        figure.savefig(pages.PAGE.with_name("speed.svg"), metadata={"Date": None, "Creator": None})

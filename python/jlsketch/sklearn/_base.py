@@ -8,7 +8,6 @@ from typing import Any, Literal, Self
 import numpy as np
 from scipy.linalg import pinv
 from sklearn import config_context, get_config
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import DataDimensionalityWarning
 from sklearn.random_projection import johnson_lindenstrauss_min_dim
 from sklearn.utils import check_array, gen_batches
@@ -27,24 +26,16 @@ from ._inputs import (
     start_fit,
     validated,
 )
-from ._pickling import VersionedPickle
 from ._sparse import in_configured_interface
+from ._transformer import MapTransformer
 
 Size = int | Literal["auto"]
 
 _BATCH_BYTES = 32 << 20
 
 
-class RandomProjection(
-    VersionedPickle,
-    ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
-    TransformerMixin,  # type: ignore[misc]
-    BaseEstimator,  # type: ignore[misc]
-    ABC,
-):
+class RandomProjection(MapTransformer, ABC):
     """Fitting chooses a map, `projection_`. Matrices are made from it only on request."""
-
-    projection_: Projection
 
     def __init__(
         self,
@@ -107,20 +98,6 @@ class RandomProjection(
     @property
     def _n_features_out(self) -> int:
         return self.projection_.n_components
-
-    def __dir__(self) -> list[str]:
-        """Omits the matrices: a notebook's display reads every listed name, and would make them."""
-        names = set(object.__dir__(self)) - {"components_", "inverse_components_"}
-        return [name for name in names if hasattr(self, name)]
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "projection_")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
     def _start_fit(self, X: Any) -> Any:
         start_fit(self)

@@ -5,14 +5,13 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from sklearn import kernel_approximation
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _core
 from ..data import Array, Rows, as_rows, blocks
 from ..data.types import is_sparse
 from ..linalg.matrix import DataMatrix
-from ..maps import SRHT, Gaussian, Projection
+from ..maps import SRHT, Gaussian
 from ._inputs import (
     RandomState,
     float_name,
@@ -22,19 +21,14 @@ from ._inputs import (
     start_fit,
     validated,
 )
-from ._pickling import VersionedPickle
+from ._transformer import MapTransformer
 
 # A rotation's coordinates are normal but for terms in 1 / width, so none is narrower than this.
 NARROWEST = 256
 ROUNDS = 3
 
 
-class RBFSampler(
-    VersionedPickle,
-    ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
-    TransformerMixin,  # type: ignore[misc]
-    BaseEstimator,  # type: ignore[misc]
-):
+class RBFSampler(MapTransformer):
     """Random Fourier features, whose inner products approximate `exp(-gamma |x - y|^2)`.
 
     They are the cosines and sines of `n_components / 2` angles. Those come from three random
@@ -56,7 +50,6 @@ class RBFSampler(
     """
 
     _parameter_constraints = kernel_approximation.RBFSampler._parameter_constraints
-    projection_: Projection
 
     def __init__(
         self,
@@ -115,20 +108,6 @@ class RBFSampler(
     @property
     def _rate(self) -> float:
         return math.sqrt(2 * self._gamma * self.projection_.n_components)
-
-    def __dir__(self) -> list[str]:
-        """Omits the matrix: a notebook's display reads every listed name, and would make it."""
-        names = set(object.__dir__(self)) - {"random_weights_"}
-        return [name for name in names if hasattr(self, name)]
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "projection_")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
 
 
 def _scaled_gamma(rows: Rows) -> float:
