@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from threading import Barrier
 
-import httpx
+import httpx2
 import numpy as np
 import psutil
 import pytest
@@ -372,7 +372,7 @@ def post():
             url = re.search(r"http://127\.0\.0\.1:\d+", log)[0] + "/project"
             # A new connection each time, so that either worker may take it.
             headers = {"Connection": "close", "Content-Type": "application/json"}
-            with httpx.Client(headers=headers, timeout=PATIENCE, trust_env=False) as client:
+            with httpx2.Client(headers=headers, timeout=PATIENCE, trust_env=False) as client:
                 yield lambda vectors: client.post(url, content=f'{{"vectors": {vectors}}}')
         finally:
             server.terminate()
