@@ -7,7 +7,7 @@ from . import pages
 
 # Each bar's label, its section, and a pattern for its row.
 BARS = [
-    ("SRHT, 8192 x 4096 → 512\nagainst the same map as X @ W", "srht", "^8192.*X @ W"),
+    ("SRHT, 8192 x 4096 → 512\nagainst the same map as X @ W", "srht", "^SRHT, 8192.*X @ W"),
     ("Rademacher, the same size\nagainst X @ W", "dense", "^Rademacher, 8192.*float32"),
     ("Gaussian, the same size\nagainst X @ W", "dense", "^Gaussian, 8192.*float32"),
     ("SparseJL on sparse rows\nagainst MKL", "sparse", "^SparseJL.*MKL"),

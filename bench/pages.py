@@ -9,7 +9,7 @@ PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 # For each table of the manual: its sections, and a pattern for the rows to take from each.
 EXCERPTS = {
     "projecting": {
-        "srht": r"^(8192|32768|One vector)",
+        "srht": "^SRHT, (8192|32768|one vector)",
         "dense": r"512, float32|^Rotation, \d{5}",
         "sparse": r"MKL|as strings|as dicts|200,000 x 256 to 2048 rows, float64 .*clarkson",
         "sweep": "^Geometric|^Cases under",

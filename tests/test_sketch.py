@@ -96,3 +96,12 @@ def test_a_stored_sketch_goes_on():
     sketch = pickle.loads((frozen.FOLDER / "sketch.pickle").read_bytes())
     sketch.update(frozen.rows()[50:, :2])
     assert_allclose(sketch.result, P.transform(frozen.rows()[:, :2], axis=0, start=0), atol=1e-3)
+
+
+@pytest.mark.parametrize(("start", "feature"), [(6, 10), (19, 19)])
+def test_an_overlap_of_one_feature_is_refused(start, feature):
+    sketch = jl.Sketch(jl.CountSketch(100, 8, seed=0))
+    sketch.update(np.ones((10, 2)), 10)
+    with pytest.raises(ValueError, match=f"has had feature {feature} already"):
+        sketch.update(np.ones((5, 2)), start)
+    assert sketch.n_seen == 10

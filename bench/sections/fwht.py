@@ -32,7 +32,7 @@ def rows():
     for shape in SHAPES:
         for dtype in (np.float32, np.float64):
             for in_place in (True, False):
-                yield race(shape, dtype, in_place, target=1.3, mean="rows above")
-    yield Mean("rows above", 2)
+                yield race(shape, dtype, in_place, target=1.3, mean="all lengths and batches")
+    yield Mean("all lengths and batches", 2)
     for in_place in (True, False):
         yield race((4096, 4096), np.float32, in_place, axis=0, target=20)

@@ -28,7 +28,7 @@ def one_round_in_numpy(d, k):
 def batch_rows(n, d, k, target):
     x, p = normal(n, d), jl.SRHT(d, k, seed=0)
     w, by_hand = np.ascontiguousarray(p.to_dense(np.float32).T), one_round_in_numpy(d, k)
-    job, ours = f"{n} x {d} -> {k}", lambda: p.transform(x)
+    job, ours = f"SRHT, {n} x {d} -> {k}", lambda: p.transform(x)
     yield Race(job, ours, "`X @ W`", lambda: x @ w, same, target)
     yield Race(job, ours, "NumPy + fht-cpu", lambda: by_hand(x), keeps_energy(x, (n, k)), 3.5)
 
@@ -40,7 +40,7 @@ def rows():
 
     x, p = normal(1, 4096), jl.SRHT(4096, 512, seed=0)
     by_hand = one_round_in_numpy(4096, 512)
-    job, ours = "One vector, 4096 -> 512", lambda: p.transform(x)
+    job, ours = "SRHT, one vector, 4096 -> 512", lambda: p.transform(x)
     w, check = np.ascontiguousarray(p.to_dense(np.float32).T), keeps_energy(x, (1, 512))
     yield Race(job, ours, "`x @ W`", lambda: x @ w, same)
     yield Race(job, ours, "NumPy + fht-cpu", lambda: by_hand(x), check)
