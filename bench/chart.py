@@ -26,7 +26,7 @@ def draw() -> None:
     lengths = [float(ratio.rstrip("x")) for ratio in bars.values()]
     axes.bar_label(axes.barh(list(bars), lengths, color="#2b6cb0"), list(bars.values()), padding=3)
     axes.invert_yaxis()
-    axes.set_xlabel("Times as fast as the peer, on the same two cores")
+    axes.set_xlabel("Times as fast as the peer; search on one core, the rest on two")
     axes.tick_params(axis="y", labelsize=9, length=0)
     axes.spines[["top", "right"]].set_visible(False)
     with mpl.rc_context({"svg.hashsalt": "", "svg.fonttype": "none"}):
