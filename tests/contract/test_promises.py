@@ -38,14 +38,37 @@ def test_threads_never_show(family, n, d, k):
 )
 def test_scattered_entries_keep_their_order(p, layout):
     """With a result of over 16 MB and 4 non-zeros a column, entries are regrouped in slabs."""
-    x = sp.random_array((30_000, 900), density=0.05, dtype="f4", format="csr", rng=0)
+    x = sp.random_array((30_000, 900), density=0.05, dtype="f8", format="csr", rng=0)
     expected = p.transform(x)
-    assert (expected.nbytes > 2**24, p.nonzeros_per_column > 4, x.nnz > 2**20) == (True, True, True)
+    assert expected.nbytes > 2**24
+    assert p.nonzeros_per_column > 4
+    assert 24 * x.nnz > 32e6  # two slabs
     assert_same_on_any_threads(lambda threads: p.transform(x.asformat(layout), threads=threads))
     assert_same_bits(p.transform(x.asformat(layout)), expected)
     assert_same_bits(
         p.transform(x.asformat(layout), out=np.empty_like(expected, order="F")), expected
     )
+
+
+@pytest.mark.parametrize(("k", "nonzeros", "dtype"), [(1, 1, "f4"), (70, 1, "f8"), (301, 2, "f4")])
+def test_a_tall_matrix_sums_in_order(k, nonzeros, dtype):
+    """Over 16 MB of long rows are read in the order of the sketch's rows, not their own."""
+    p = jl.SparseJL(16_000, k, seed=3, nonzeros=nonzeros)
+    x = values(np.random.default_rng(0), (16_000, 275), dtype)
+    expected = p.transform(x.T.copy()).T
+    for threads in (1, 2, 7):
+        assert_same_bits(p.transform(x, axis=0, threads=threads), expected)
+
+
+@pytest.mark.parametrize("d", [256, 384, 515, 1024, 1536])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_rows_rotated_side_by_side_equal_rows_alone(d, dtype):
+    p = jl.Rotation(d, seed=4)
+    x = values(np.random.default_rng(0), (35, d), dtype)
+    for apply in (p.transform, p.adjoint):
+        alone = np.stack([apply(row) for row in x])
+        assert_same_bits(apply(x), alone)
+        assert_same_bits(apply(np.asfortranarray(x)), alone)
 
 
 @every_family

@@ -66,7 +66,7 @@ class Codec::Encoder {
   Encoder(const Codec& codec, size_t count, FiniteCheck& check)
       : codec_(codec),
         check_(check),
-        lanes_(kernel_set().lanes),
+        lanes_(kernels<float>().interleaved),
         together_(count >= lanes_ && codec.d * lanes_ * sizeof(float) <= kMostTogether),
         stride_(round_up(codec.d, kRowsRounded) | kRowsRounded),  // odd, in cache lines
         words_(ceil_div(codec.m, 32)),
@@ -80,15 +80,14 @@ class Codec::Encoder {
   template <class T>
   void encode(const DenseView& x, Range vectors, const T* centre, std::uint8_t* codes,
               SignAlignments alignments) {
-    for_each_row<T>(x, vectors, {0, codec_.d},
-                    [&](size_t vector, const T* row, std::span<const std::byte> next) {
-                      const size_t lane = (vector - vectors.begin) & (lanes_ - 1);
-                      if (!take(row, centre, lane)) check_.report(vector);
-                      if (!together_) rotor_.rotate(line(lane), line(lane), next);
-                      if (lane + 1 < lanes_ && vector + 1 < vectors.end) return;
-                      round(lane + 1, rows_from(x, vector + 1, next));
-                      write({vector - lane, vector + 1}, codes, alignments);
-                    });
+    for_each_row<T>(x, vectors, {0, codec_.d}, [&](size_t vector, const T* row, Memory next) {
+      const size_t lane = (vector - vectors.begin) & (lanes_ - 1);
+      if (!take(row, centre, lane)) check_.report(vector);
+      if (!together_) rotor_.rotate(line(lane), line(lane), {next});
+      if (lane + 1 < lanes_ && vector + 1 < vectors.end) return;
+      round(lane + 1, packed_bytes(x, {vector + 1, vector + 1 + lanes_}));
+      write({vector - lane, vector + 1}, codes, alignments);
+    });
   }
 
  private:
@@ -134,20 +133,13 @@ class Codec::Encoder {
     return exponent;
   }
 
-  /// The memory of the next rows to be rounded, if they lie together. `first` is the first's.
-  [[nodiscard]] std::span<const std::byte> rows_from(const DenseView& x, size_t row,
-                                                     std::span<const std::byte> first) const {
-    if (x.vectors.stride != std::ssize(first) || !x.outer.empty()) return {};
-    return {first.data(), first.size() * std::min(lanes_, x.count() - row)};
-  }
-
-  void round(size_t count, std::span<const std::byte> next) {
+  void round(size_t count, Memory next) {
     const size_t d = codec_.d;
     const Tile<float> lines{{{0, count}, {0, d}, Line::entry, lanes_},
                             together_ ? rotor_.work() : lines_.data(),
                             static_cast<ptrdiff_t>(lanes_)};
     load(strided(rows_.data(), count, d, static_cast<ptrdiff_t>(stride_), 1), lines);
-    if (together_) rotor_.rotate(lines.data, lines.data, next);
+    if (together_) rotor_.rotate(lines.data, lines.data, {next});
 
     const auto unit = static_cast<float>(std::sqrt(static_cast<double>(d)) / step_for(codec_.bits));
     std::array<float, kRowsRounded> inverse_steps{};

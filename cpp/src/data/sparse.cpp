@@ -5,6 +5,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "data/clusters.hpp"
 #include "data/dense.hpp"
 #include "runtime/isa.hpp"
 #include "runtime/parallel.hpp"
@@ -117,36 +118,48 @@ class LineWalker {
   size_t filled_ = 0;
 };
 
-/// Sorts stably by vector >> shift.
+/// Those of the stored entries that lie in the band.
 template <class T>
-void sort_by_vector(std::span<const Entry<T>> entries, size_t vectors, unsigned shift,
-                    Entry<T>* sorted) {
-  const size_t buckets = (vectors >> shift) + 2;
-  const Scratch<size_t> starts(buckets);
-  std::fill_n(starts.data(), buckets, 0);
-  for (const Entry<T>& entry : entries) ++starts[(entry.vector >> shift) + 1];
-  std::partial_sum(starts.data(), starts.data() + buckets, starts.data());
-  for (const Entry<T>& entry : entries) sorted[starts[entry.vector >> shift]++] = entry;
-}
-
-/// Reads a band `slab` entries at a time, sorted as above.
-template <class T>
-void read_sorted(const SparseView& x, Range band, size_t slab, unsigned shift, EntrySink<T> sink) {
-  const Scratch<Entry<T>> stored(slab + kEntryChunk);
+void read_stored(const SparseView& x, Range stored, LineWalker& walker, Range band,
+                 EntrySink<T> sink) {
+  Indices vectors;
+  Indices features;
+  std::array<T, kEntryChunk> numbers;
+  std::array<Entry<T>, kEntryChunk> entries;
   size_t count = 0;
-  const auto flush = [&] {
-    const std::span<Entry<T>> entries(stored.data(), std::exchange(count, 0));
-    if (x.layout == Layout::csr) return sink(entries);
-    const Scratch<Entry<T>> sorted(entries.size());
-    sort_by_vector<T>(entries, band.size(), shift, sorted.data());
-    sink({sorted.data(), entries.size()});
-  };
-  read_entries<T>(x, band, [&](std::span<Entry<T>> chunk) {
-    if (count > slab) flush();
-    std::ranges::copy(chunk, stored.data() + count);
-    count += chunk.size();
-  });
-  flush();
+  for (size_t piece = 0; piece * kEntryChunk < stored.size(); ++piece) {
+    const Range chunk = stored.piece(piece, kEntryChunk);
+    if (x.layout == Layout::csr) {
+      walker.name_lines(chunk, vectors.data());
+    } else {
+      read_indices(x.layout == Layout::coo ? x.major : x.minor, chunk, x.count, "index",
+                   vectors.data());
+    }
+    if (x.layout == Layout::csc) {
+      walker.name_lines(chunk, features.data());
+    } else {
+      read_indices(x.minor, chunk, x.width, "index", features.data());
+    }
+    kernels<T>().copy(slice(as_vector(x.values), {0, 1}, chunk), numbers.data(), 0, 1);
+
+    const auto add = [&](size_t i) {
+      entries[count] = {features[i], static_cast<uint32_t>(vectors[i] - band.begin), numbers[i]};
+      if (++count == kEntryChunk) sink({entries.data(), std::exchange(count, 0)});
+    };
+    if (x.layout == Layout::csr || band.size() == x.count) {
+      for (size_t i = 0; i < chunk.size(); ++i) add(i);
+    } else {
+      std::array<std::uint16_t, kEntryChunk> inside;
+      size_t found = 0;
+      for (size_t i = 0; i < chunk.size(); ++i) {
+        inside[found] = static_cast<std::uint16_t>(i);
+        found += vectors[i] - band.begin < band.size() ? 1 : 0;
+      }
+      for (size_t i = 0; i < found; ++i) add(inside[i]);
+    }
+    if ((piece + 1) * kEntryChunk % kCheckpointEvery == 0) checkpoint();
+  }
+  if (count > 0) sink({entries.data(), count});
 }
 
 }  // namespace
@@ -180,44 +193,28 @@ void read_entries(const SparseView& x, Range band, EntrySink<T> sink) {
   const Range lines = x.layout == Layout::csr ? band : Range{0, x.width};
   const Range stored = x.layout == Layout::coo ? Range{0, x.values.size} : stored_range(x, lines);
   LineWalker walker(x, lines, stored.begin);
-
-  Indices vectors;
-  Indices features;
-  std::array<T, kEntryChunk> numbers;
-  std::array<Entry<T>, kEntryChunk> entries;
-  size_t count = 0;
-  for (size_t piece = 0; piece * kEntryChunk < stored.size(); ++piece) {
-    const Range chunk = stored.piece(piece, kEntryChunk);
-    if (x.layout == Layout::csr) {
-      walker.name_lines(chunk, vectors.data());
-    } else {
-      read_indices(x.layout == Layout::coo ? x.major : x.minor, chunk, x.count, "index",
-                   vectors.data());
-    }
-    if (x.layout == Layout::csc) {
-      walker.name_lines(chunk, features.data());
-    } else {
-      read_indices(x.minor, chunk, x.width, "index", features.data());
-    }
-    kernels<T>().copy(slice(as_vector(x.values), {0, 1}, chunk), numbers.data(), 0, 1);
-
-    for (size_t i = 0; i < chunk.size(); ++i) {
-      const uint64_t vector = vectors[i] - band.begin;
-      entries[count] = {features[i], static_cast<uint32_t>(vector), numbers[i]};
-      count += vector < band.size() ? 1 : 0;
-      if (count == kEntryChunk) sink({entries.data(), std::exchange(count, 0)});
-    }
-    if ((piece + 1) * kEntryChunk % kCheckpointEvery == 0) checkpoint();
-  }
+  read_stored(x, stored, walker, band, sink);
   if (x.layout != Layout::coo) walker.check_rest();
-  if (count > 0) sink({entries.data(), count});
+}
+
+size_t count_entries(const SparseView& x) {
+  if (x.layout == Layout::coo) return x.values.size;
+  const Range lines{0, x.layout == Layout::csr ? x.count : x.width};
+  const Range stored = stored_range(x, lines);
+  LineWalker(x, lines, 0).check_rest();
+  return stored.size();
 }
 
 template <class T>
-void read_clustered(const SparseView& x, Range band, size_t slab, EntrySink<T> sink) {
-  const auto shift = static_cast<unsigned>(std::bit_width(band.size() / 1024));
-  read_sorted<T>(x, band, std::min(slab, x.values.size), shift,
-                 [&](std::span<Entry<T>> entries) { for_each_chunk(entries, sink); });
+void read_part(const SparseView& x, Range stored, EntrySink<T> sink) {
+  Range lines{0, x.layout == Layout::csr ? x.count : x.width};
+  // Bisects for the line that the first entry lies in.
+  for (size_t beyond = lines.end; x.layout != Layout::coo && lines.begin + 1 < beyond;) {
+    const size_t middle = std::midpoint(lines.begin, beyond);
+    (stored_range(x, {middle, middle}).begin <= stored.begin ? lines.begin : beyond) = middle;
+  }
+  LineWalker walker(x, lines, stored.begin);
+  read_stored(x, stored, walker, {0, x.count}, sink);
 }
 
 template <class T>
@@ -229,16 +226,23 @@ void read_tiles(const SparseView& x, Range band, size_t tile,
   } else {
     read_entries<T>(x, band, [&](std::span<Entry<T>> chunk) { count += chunk.size(); });
   }
-  read_sorted<T>(x, band, count, 0, [&](std::span<Entry<T>> entries) {
-    for_each_aligned({0, band.size()}, tile, [&](Range part) {
-      if (part.begin > 0) checkpoint();
-      size_t taken = 0;
-      for (; taken < entries.size() && entries[taken].vector < part.end; ++taken) {
-        entries[taken].vector -= static_cast<uint32_t>(part.begin);
-      }
-      visit({band.begin + part.begin, band.begin + part.end}, entries.first(taken));
-      entries = entries.subspan(taken);
-    });
+  const Scratch<Entry<T>> stored(count);
+  const Scratch<Entry<T>> sorted(x.layout == Layout::csr ? 0 : count);
+  std::span entries =
+      collect<T>({stored.data(), count}, [&](EntrySink<T> sink) { read_entries(x, band, sink); });
+  if (x.layout != Layout::csr) {
+    const Scratch<size_t> ends(band.size() + 1);
+    sort_by_vector<T>(entries, 0, {ends.data(), band.size() + 1}, sorted.data());
+    entries = {sorted.data(), entries.size()};
+  }
+  for_each_aligned({0, band.size()}, tile, [&](Range part) {
+    if (part.begin > 0) checkpoint();
+    size_t taken = 0;
+    for (; taken < entries.size() && entries[taken].vector < part.end; ++taken) {
+      entries[taken].vector -= static_cast<uint32_t>(part.begin);
+    }
+    visit({band.begin + part.begin, band.begin + part.end}, entries.first(taken));
+    entries = entries.subspan(taken);
   });
 }
 
@@ -279,8 +283,8 @@ void validate(const SparseView& x) {
 
 template void read_entries(const SparseView&, Range, EntrySink<float>);
 template void read_entries(const SparseView&, Range, EntrySink<double>);
-template void read_clustered(const SparseView&, Range, size_t, EntrySink<float>);
-template void read_clustered(const SparseView&, Range, size_t, EntrySink<double>);
+template void read_part(const SparseView&, Range, EntrySink<float>);
+template void read_part(const SparseView&, Range, EntrySink<double>);
 template void read_tiles(const SparseView&, Range, size_t,
                          Callback<Range, std::span<Entry<float>>>);
 template void read_tiles(const SparseView&, Range, size_t,

@@ -37,10 +37,12 @@ size_t band_length(const SparseView& x, size_t tile, size_t scans);
 template <class T>
 void read_entries(const SparseView& x, Range band, EntrySink<T> sink);
 
-/// The same, but rearranged `slab` entries at a time so that nearby vectors come together. Each
-/// vector's entries keep their order.
+/// How many entries x has. It checks the whole of indptr.
+size_t count_entries(const SparseView& x);
+
+/// Some of those entries, by their places in storage. x has fewer than 2^32 vectors.
 template <class T>
-void read_clustered(const SparseView& x, Range band, size_t slab, EntrySink<T> sink);
+void read_part(const SparseView& x, Range stored, EntrySink<T> sink);
 
 /// Calls visit(vectors, all their entries by vector) on each `tile` of the band. The entries count
 /// vectors from the start of the tile.

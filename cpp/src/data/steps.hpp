@@ -55,7 +55,7 @@ class Steps {
     if (factors_.shape.length() > 1) {
       kernels<T>().multiply(std::exchange(x, y), factors_.data, y, count);
     } else if (scales_ || (!normalizes_ && x != y)) {
-      kernels<T>().flip(std::exchange(x, y), y, count, nullptr, *factors_.data);
+      kernels<T>().flip(std::exchange(x, y), y, count, {}, *factors_.data);
     }
     return !normalizes_ || normalize(x, y, count);
   }

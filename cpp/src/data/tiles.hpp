@@ -129,13 +129,15 @@ class Window : public Tile<T> {
     this->stride = across.stride / ptrdiff_t{sizeof(T)};
   }
 
+  /// Makes what the view holds appear in the tile.
+  void read_from(const DenseView& x) const {
+    if (!direct_) load(x, *this);
+  }
+
   /// Makes what was written to the tile appear in the view.
   void write_to(const OutputView& y) const {
     if (!direct_) store(*this, y);
   }
-
- protected:
-  [[nodiscard]] bool direct() const { return direct_; }
 
  private:
   // Lines a multiple of 1 KB apart would compete for a few cache sets.
@@ -150,7 +152,7 @@ class Window : public Tile<T> {
 template <class T>
 struct InputTile : Window<T> {
   InputTile(const DenseView& x, const TileShape& wanted) : Window<T>(x, wanted) {
-    if (!this->direct()) load(x, *this);
+    this->read_from(x);
   }
 };
 
@@ -167,6 +169,21 @@ inline Upcoming upcoming(const DenseView& view, Range vectors, Range entries) {
           along.extent * static_cast<size_t>(along.stride)};
 }
 
+using Memory = std::span<const std::byte>;
+
+/// The memory of those of the vectors that exist, if it is all in one piece.
+inline Memory packed_bytes(const DenseView& view, Range vectors) {
+  const size_t item = size_of(view.dtype);
+  const size_t row = view.width() * item;
+  if (vectors.begin >= view.vectors.extent || !view.outer.empty() ||
+      std::cmp_not_equal(view.entries.stride, item) ||
+      std::cmp_not_equal(view.vectors.stride, row)) {
+    return {};
+  }
+  return {address(view, vectors.begin),
+          row * std::min(vectors.size(), view.vectors.extent - vectors.begin)};
+}
+
 /// How many vectors of `width` make a tile of at most `bytes`: at least one, and a whole number
 /// of transposable squares where that is possible.
 template <class T>
@@ -176,12 +193,12 @@ size_t vectors_in(size_t bytes, size_t width) {
 }
 
 /// The vectors of one task: enough for the L2 cache, and, while memory allows, enough to use
-/// whole cache lines of a columnar view. Fewer, where threads would otherwise go without.
+/// whole cache lines of a columnar view. Fewer, so that the threads get equal shares.
 template <class T>
 size_t vectors_per_task(size_t count, size_t width, unsigned threads) {
   const size_t most = std::max(vectors_in<T>(256 << 10, width),
                                std::min<size_t>(16, vectors_in<T>(2 << 20, width)));
-  const size_t share = ceil_div(count, threads);
+  const size_t share = ceil_div(count, round_up(ceil_div(count, most), threads));
   return std::min(most, share < 16 ? share : round_up(share, 16));
 }
 
@@ -198,7 +215,7 @@ void for_each_row(const DenseView& x, Range vectors, Range entries, const Visit&
   for (size_t piece = 0; piece * length < vectors.size(); ++piece) {
     const InputTile<T> tile(x, {vectors.piece(piece, length), entries});
     for (size_t vector = tile.shape.vectors.begin; vector < tile.shape.vectors.end; ++vector) {
-      std::span<const std::byte> next;
+      Memory next;
       if (contiguous && vector + 1 < count) {
         next = {address(x, vector + 1, entries.begin), entries.size() * item};
       }

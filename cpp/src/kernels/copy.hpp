@@ -118,7 +118,14 @@ void transpose(const std::byte* from, Axis lines, Axis along, LineReader<T> read
   constexpr size_t kSize = kLanes<T>;
   constexpr size_t kPiece = 256;
   const ptrdiff_t span = static_cast<ptrdiff_t>(std::min(along.extent, kPiece)) * along.stride;
-  for (size_t next = 0; next < lines.extent; next += kSize) {
+  size_t next = 0;
+  if (native && along.extent == kSize && lines.stride == sizeof(Vec<T>)) {  // interleaved vectors
+    for (; next + kSize <= lines.extent; next += kSize) {
+      transpose_square(reinterpret_cast<const T*>(from) + next * kSize, kSize, to + next,
+                       to_stride);
+    }
+  }
+  for (; next < lines.extent; next += kSize) {
     const size_t count = std::min(kSize, lines.extent);
     const size_t first = std::min(next, lines.extent - count);
     const std::byte* group = row_of(from, first, lines.stride);
@@ -232,7 +239,8 @@ void copy(const DenseView& x, T* y, ptrdiff_t outer_stride, ptrdiff_t inner_stri
   if (inner_stride != 1 || (across && outer.extent < kLanes<T>)) {
     copy_in_pieces(x.data, outer, inner, read_into, y, outer_stride, inner_stride);
   } else if (across) {
-    const bool colliding = outer_stride * kItem % 1024 == 0;
+    const bool colliding =
+        outer_stride * kItem % 1024 == 0 && outer.extent > 8;  // the cache's ways
     (colliding ? transpose_buffered<T> : transpose<T>)(x.data, inner, outer, read_into,
                                                        native && outer.stride == kItem, y,
                                                        outer_stride);

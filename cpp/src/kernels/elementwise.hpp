@@ -13,17 +13,15 @@ bool within(const T* x, size_t count, T limit) {
   const auto bound = std::bit_cast<Bits>(limit);
   Vec<Bits> lanes(0);
   size_t i = 0;
-  for (; i + kLanes<T> <= count; i += kLanes<T>) {
-    lanes |= Vec<Bits>(bound) - (xsimd::bitwise_cast<Bits>(load(x + i)) & kSize);
-  }
+  const auto gap = [&](size_t vector) JLSKETCH_LAMBDA {
+    return Vec<Bits>(bound) - (xsimd::bitwise_cast<Bits>(load(x + i + vector * kLanes<T>)) & kSize);
+  };
+  for (; i + 4 * kLanes<T> <= count; i += 4 * kLanes<T>)
+    lanes |= (gap(0) | gap(1)) | (gap(2) | gap(3));
+  for (; i + kLanes<T> <= count; i += kLanes<T>) lanes |= gap(0);
   Bits rest = 0;
   for (; i < count; ++i) rest |= bound - (std::bit_cast<Bits>(x[i]) & kSize);
   return rest <= kSize && xsimd::all((lanes & ~kSize) == 0);
-}
-
-template <class T>
-JLSKETCH_INLINE Vec<T> signed_lanes(const T* x, const std::uint8_t* signs, size_t position) {
-  return signs == nullptr ? load(x) : negate(bits_at<T>(signs, position), load(x));
 }
 
 template <class T>
@@ -34,11 +32,42 @@ JLSKETCH_INLINE T signed_value(T x, const std::uint8_t* signs, size_t position) 
 }
 
 template <class T>
-void flip(const T* x, T* y, size_t count, const std::uint8_t* signs, T scale) {
+void flip(const T* x, T* y, size_t count, Signs<T> signs, T scale) {
   size_t i = 0;
   for (; i + kLanes<T> <= count; i += kLanes<T>)
-    store(y + i, signed_lanes(x + i, signs, i) * scale);
-  for (; i < count; ++i) y[i] = signed_value(x[i], signs, i) * scale;
+    store(y + i, negate(signs, i, load(x + i)) * scale);
+  for (; i < count; ++i) y[i] = signed_value(x[i], signs.bits, i) * scale;
+}
+
+template <class T>
+void fold(T* a, T* b, size_t count, Signs<T> signs, T scale, bool transposed) {
+  const auto folded = [&](auto first, auto second, const auto& sign, bool back) JLSKETCH_LAMBDA {
+    if (back) return std::pair(sign((first + second) * scale), (first - second) * scale);
+    return std::pair((sign(first) + second) * scale, (sign(first) - second) * scale);
+  };
+  const auto fold_vector = [&](size_t at, Signs<T> own, size_t position,
+                               bool back) JLSKETCH_LAMBDA {
+    const auto sign = [&](Vec<T> v) JLSKETCH_LAMBDA { return negate(own, position, v); };
+    const auto [sum, difference] = folded(load(a + at), load(b + at), sign, back);
+    store(a + at, sum);
+    store(b + at, difference);
+  };
+  constexpr size_t kRun = 4 * kInterleaved<T>;
+  size_t i = 0;
+  for (; !transposed && i + kRun <= count; i += kRun) {  // the usual way, with few branches
+    with_signs_from(signs, i, [&](Signs<T> own) JLSKETCH_LAMBDA {
+      unroll<kRun / kLanes<T>>([&](auto v) JLSKETCH_LAMBDA {
+        fold_vector(i + v * kLanes<T>, own, v * kLanes<T>, false);
+      });
+    });
+  }
+  for (; i + kLanes<T> <= count; i += kLanes<T>) fold_vector(i, signs, i, transposed);
+  for (; i < count; ++i) {
+    const auto sign = [&](T x) JLSKETCH_LAMBDA { return signed_value(x, signs.bits, i); };
+    const auto [sum, difference] = folded(a[i], b[i], sign, transposed);
+    a[i] = sum;
+    b[i] = difference;
+  }
 }
 
 template <class T>

@@ -20,9 +20,11 @@ namespace {
 
 template <class T>
 constexpr Kernels<T> typed_kernels() noexcept {
-  return {copy<T>,
+  return {kInterleaved<T>,
+          copy<T>,
           within<T>,
           flip<T>,
+          fold<T>,
           multiply_each<T>,
           divide_each<T>,
           dot<T>,
@@ -48,7 +50,6 @@ constexpr Kernels<T> typed_kernels() noexcept {
 // constinit: nothing here may run before the CPU has been checked.
 extern constinit const KernelSet kKernels{
     JLSKETCH_TARGET_NAME,
-    kRoundedLanes,
     words,
     sequence,
     block_targets,

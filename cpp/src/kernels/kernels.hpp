@@ -49,6 +49,13 @@ inline constexpr size_t kSequenceChunk = 64;
 /// Transforms of up to this many bytes are done in the L1 cache by one kernel call.
 inline constexpr size_t kLeafBytes = 16 << 10;
 
+/// Negates some elements of an array. At most one of the two is set.
+template <class T>
+struct Signs {
+  const std::uint8_t* bits = nullptr;  ///< Bit i negates element i.
+  const T* lines = nullptr;  ///< For interleaved vectors: a signed zero for each line of them.
+};
+
 /// Stages first .. last - 1 on consecutive blocks of 2^last elements. Stage s replaces each pair
 /// (a, b) that lies 2^s apart with (a + b, a - b).
 template <class T>
@@ -58,10 +65,10 @@ struct Butterflies {
   size_t length;
   unsigned last;
   unsigned first = 0;
-  size_t valid = length;                ///< x ends here. The rest counts as zeros of either sign.
-  const std::uint8_t* signs = nullptr;  ///< Bit i negates x[i].
-  T scale = 1;                          ///< Multiplies the result.
-  std::uintptr_t ahead = 0;             ///< Memory to fetch meanwhile. It need not exist.
+  size_t valid = length;     ///< x ends here. The rest counts as zeros of either sign.
+  Signs<T> signs{};          ///< Of x. Lines are 2^first long.
+  T scale = 1;               ///< Multiplies the result.
+  std::uintptr_t ahead = 0;  ///< Memory to fetch meanwhile. It need not exist.
   size_t ahead_bytes = 0;
 };
 
@@ -72,7 +79,8 @@ static inline Butterflies<T> part_of(Butterflies<T> job, size_t at, size_t lengt
   job.y += at;
   job.valid = std::min(length, job.valid - std::min(at, job.valid));
   job.length = length;
-  if (job.signs != nullptr) job.signs += at / 8;
+  if (job.signs.bits != nullptr) job.signs.bits += at / 8;
+  if (job.signs.lines != nullptr) job.signs.lines += at >> job.first;
   const size_t fetched = std::min(at * sizeof(T), job.ahead_bytes);
   job.ahead += fetched;
   job.ahead_bytes = std::min(length * sizeof(T), job.ahead_bytes - fetched);
@@ -192,7 +200,7 @@ struct WordSums {
 };
 
 struct Rounding {
-  const float* lines;     ///< Each holds one coordinate of KernelSet::lanes rows.
+  const float* lines;     ///< Each holds one coordinate of the interleaved rows.
   const uint32_t* order;  ///< The lines to round.
   size_t count;
   unsigned bits;
@@ -371,12 +379,17 @@ struct Kernels {
   template <class Cell>
   using Products = ProductKernels<T, Cell>;
 
+  /// How many vectors are interleaved, so that a line holds one entry of each.
+  size_t interleaved;
+
   /// Converts vectors that have no outer axes, at any strides on both sides.
   void (*copy)(const DenseView&, T* y, ptrdiff_t vector_stride, ptrdiff_t entry_stride);
   /// Whether every |x[i]| <= limit, which NaN is not.
   bool (*within)(const T* x, size_t count, T limit);
-  /// y[i] = +-x[i] * scale. `signs` may be null.
-  void (*flip)(const T* x, T* y, size_t count, const std::uint8_t* signs, T scale);
+  /// y[i] = +-x[i] * scale.
+  void (*flip)(const T* x, T* y, size_t count, Signs<T>, T scale);
+  /// (a, b) = (+-a + b, +-a - b) * scale or, transposed, (+-(a + b), a - b) * scale.
+  void (*fold)(T* a, T* b, size_t count, Signs<T>, T scale, bool transposed);
   /// y[i] = x[i] * factors[i].
   void (*multiply)(const T* x, const T* factors, T* y, size_t count);
   /// y[i] = x[i] / divisor.
@@ -391,7 +404,8 @@ struct Kernels {
   /// Routes from each non-zero's column to its row or, transposed, from its row to its column.
   void (*scatter)(const Routing<T>&, Nonzeros, bool transposed);
   /// Routes by sums in registers. `bundles` is a sequence of: a length, a count, and that many
-  /// times a line of y followed by `length` sources, each twice a line of x plus its sign bit.
+  /// times a line of y followed by `length` sources, each twice a line of x plus its sign bit. At a
+  /// width of 1, x must hold each number and then its negative, both scaled already.
   void (*gather)(const Routing<T>&, const uint32_t* bundles, const uint32_t* end);
   /// `multiply` by a sign matrix, for a cache line of vectors: x and y are transposed, and x is
   /// padded with zeros to whole rounds.
@@ -414,7 +428,6 @@ struct Kernels {
 
 struct KernelSet {
   const char* isa;
-  size_t lanes;  ///< The floats in a vector, but at least 8.
   void (*words)(Stream, const Columns&, uint32_t group, WordGroup&);
   /// Words 4 * first_group onwards of one column's sequence.
   void (*sequence)(Stream, uint64_t column, uint32_t first_group, size_t count, uint32_t* words);

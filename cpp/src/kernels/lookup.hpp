@@ -74,6 +74,7 @@ void look_up_as(const Product<T> job, const uint64_t* codes) {
   constexpr size_t kWidth = kLine / kLanes<T>;
   alignas(64) T tables[Layout::kCount][Layout::kStride * kLine];
   Prefetcher prefetcher(job.upcoming);
+  const SpareAdder<T> spare;
   const size_t padded = round_up(job.outputs, kCellWidth);
 
   for (size_t first = 0; first < job.depth; first += Layout::kRound, codes += padded) {
@@ -99,7 +100,8 @@ void look_up_as(const Product<T> job, const uint64_t* codes) {
             reinterpret_cast<const T*>(reinterpret_cast<const std::byte*>(tables[table]) + offset);
         unroll<kWidth>([&](auto v) JLSKETCH_LAMBDA {
           const Vec<T> term = load(entry + v * kLanes<T>);
-          sums[table % 2][v] = table < 2 ? term : sums[table % 2][v] + term;
+          Vec<T>& sum = sums[table % 2][v];
+          sum = table < 2 ? term : table % 2 == 0 ? sum + term : spare.add(sum, term);
         });
       });
       unroll<kWidth>([&](auto v) JLSKETCH_LAMBDA {

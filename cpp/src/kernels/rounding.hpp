@@ -6,8 +6,6 @@
 
 namespace jlsketch::JLSKETCH_TARGET {
 
-inline constexpr size_t kRoundedLanes = std::max<size_t>(8, kLanes<float>);
-
 template <class T>
 std::array<float, 2> centre_row(const T* __restrict x, const T* __restrict centre,
                                 const float* direction, float* __restrict y, size_t count) {
@@ -45,7 +43,7 @@ JLSKETCH_INLINE void round_word(const Rounding& job, size_t word, size_t lane) {
 
   for (size_t i = 0; i < count; ++i) {
     // Adding +0 turns -0 into +0, so that the sign bit says whether the value is below zero.
-    const Floats r = load(job.lines + order[i] * kRoundedLanes + lane) + Floats(0);
+    const Floats r = load(job.lines + order[i] * kInterleaved<float> + lane) + Floats(0);
     const Floats size = xsimd::abs(r);
     const Words sign = xsimd::bitwise_cast<uint32_t>(r) & kTop;
     sizes += size;
@@ -78,7 +76,7 @@ inline void round_rows(const Rounding& job) {
   unroll<4>([&](auto exponent) {
     if (job.bits != 1U << exponent) return;
     for (size_t word = 0; 32 * word < job.count; ++word) {
-      for (size_t lane = 0; lane < kRoundedLanes; lane += kLanes<float>) {
+      for (size_t lane = 0; lane < kInterleaved<float>; lane += kLanes<float>) {
         round_word<1U << exponent>(job, word, lane);
       }
     }

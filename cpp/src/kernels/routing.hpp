@@ -2,6 +2,8 @@
 // SSE2 gives the same bits.
 #pragma once
 
+#include <span>
+
 #include "kernels/simd.hpp"
 
 namespace jlsketch::JLSKETCH_TARGET {
@@ -92,30 +94,101 @@ void scatter(const Routing<T>& job, Nonzeros batch, bool transposed) {
   });
 }
 
-template <size_t N, class T>
-void gather_spans(const Routing<T> job, const uint32_t* next, const uint32_t* end) {
-  const T weight[2] = {job.scale, -job.scale};
-  Prefetcher prefetcher(job.upcoming);
+/// Calls visit(line of y, its sources, their number). Lines with equally many sources come
+/// together, so that the exit of a loop over them is foreseen.
+template <class Visit>
+JLSKETCH_INLINE void for_each_target(const uint32_t* next, const uint32_t* end,
+                                     const Visit& visit) {
   while (next < end) {
-    // Lines with equally many sources come together, so the inner loop's exit is foreseen.
     const size_t length = *next++;
-    for (size_t count = *next++; count > 0; --count) {
-      if constexpr (N > 0) prefetcher.step();
-      T* y = row_of(job.y, *next++, job.y_stride);
-      Span<T, N> sum(y);
-      for (const uint32_t* stop = next + length; next < stop; ++next) {
-        sum.add(Span<T, N>(row_of(job.x, *next / 2, job.x_stride)), weight[*next % 2]);
-      }
-      sum.write(y);
-    }
+    for (size_t count = *next++; count > 0; --count, next += length + 1)
+      visit(*next, next + 1, length);
   }
 }
 
-/// Lines of at most two cache lines.
+template <size_t N, class T>
+void gather_spans(const Routing<T> job, const uint32_t* bundles, const uint32_t* end) {
+  const T weight[2] = {job.scale, -job.scale};
+  Prefetcher prefetcher(job.upcoming);
+  for_each_target(
+      bundles, end, [&](uint32_t line, const uint32_t* sources, size_t length) JLSKETCH_LAMBDA {
+        prefetcher.step();
+        T* y = row_of(job.y, line, job.y_stride);
+        Span<T, N> sum(y);
+        for (const uint32_t source : std::span(sources, length)) {
+          sum.add(Span<T, N>(row_of(job.x, source / 2, job.x_stride)), weight[source % 2]);
+        }
+        sum.write(y);
+      });
+}
+
+/// Reads several sources abreast: one core gets more from main memory by many streams than by one.
+template <class T>
+void gather_wide(const Routing<T> job, const uint32_t* bundles, const uint32_t* end) {
+  constexpr size_t kStreams = 12;
+  for_each_target(bundles, end,
+                  [&](uint32_t line, const uint32_t* sources, size_t length) JLSKETCH_LAMBDA {
+                    T* y = row_of(job.y, line, job.y_stride);
+                    const size_t abreast = ceil_div(length, ceil_div(length, kStreams));
+                    for (size_t first = 0; first < length; first += abreast) {
+                      const size_t count = std::min(abreast, length - first);
+                      const T* x[kStreams];
+                      T weights[kStreams];
+                      for (size_t i = 0; i < count; ++i) {
+                        x[i] = row_of(job.x, sources[first + i] / 2, job.x_stride);
+                        weights[i] = sources[first + i] % 2 == 0 ? job.scale : -job.scale;
+                      }
+                      size_t at = 0;
+                      const auto add_spans = [&]<size_t N>() JLSKETCH_LAMBDA {
+                        constexpr size_t kSize = N == 0 ? 1 : N * kLanes<T>;
+                        for (; at + kSize <= job.width; at += kSize) {
+                          Span<T, N> sum(y + at);
+                          for (size_t i = 0; i < count; ++i)
+                            sum.add(Span<T, N>(x[i] + at), weights[i]);
+                          sum.write(y + at);
+                        }
+                      };
+                      add_spans.template operator()<2 * kVectorsPerCacheLine>();
+                      add_spans.template operator()<1>();
+                      add_spans.template operator()<0>();
+                    }
+                  });
+}
+
+/// Adds the terms of `Lines` lines in turn, since each addition waits for the one before.
+template <size_t Lines, class T>
+JLSKETCH_INLINE void add_terms(const T* terms, const uint32_t* first, size_t length, T* y,
+                               ptrdiff_t y_stride) {
+  const uint32_t* lines[Lines];
+  T sums[Lines];
+  unroll<Lines>([&](auto i) JLSKETCH_LAMBDA {
+    lines[i] = first + i * (length + 1);
+    sums[i] = *row_of(y, *lines[i], y_stride);
+  });
+  for (size_t at = 1; at <= length; ++at) {
+    keep_scalar();
+    unroll<Lines>([&](auto i) JLSKETCH_LAMBDA { sums[i] += terms[lines[i][at]]; });
+  }
+  unroll<Lines>([&](auto i) JLSKETCH_LAMBDA { *row_of(y, *lines[i], y_stride) = sums[i]; });
+}
+
+template <class T>
+void gather_numbers(const Routing<T> job, const uint32_t* next, const uint32_t* end) {
+  while (next < end) {
+    const size_t length = *next++;
+    size_t count = *next++;
+    for (; count >= 4; count -= 4, next += 4 * (length + 1))
+      add_terms<4>(job.x, next, length, job.y, job.y_stride);
+    for (; count > 0; --count, next += length + 1)
+      add_terms<1>(job.x, next, length, job.y, job.y_stride);
+  }
+}
+
 template <class T>
 void gather(const Routing<T>& job, const uint32_t* bundles, const uint32_t* end) {
-  if (job.width == 1) return gather_spans<0>(job, bundles, end);
+  if (job.width == 1) return gather_numbers(job, bundles, end);
   if (job.width == kPerCacheLine<T>) return gather_spans<kVectorsPerCacheLine>(job, bundles, end);
+  if (job.width > 2 * kPerCacheLine<T>) return gather_wide(job, bundles, end);
   gather_spans<2 * kVectorsPerCacheLine>(job, bundles, end);
 }
 

@@ -36,6 +36,10 @@ using Words = Vec<uint32_t>;
 
 template <class T>
 inline constexpr size_t kLanes = Vec<T>::size;
+/// The numbers in a line of interleaved vectors: a register's worth, but at least 32 bytes.
+template <class T>
+inline constexpr size_t kInterleaved = std::max(32 / sizeof(T), kLanes<T>);
+inline constexpr bool kAvx2 = sizeof(Words) == 32;
 inline constexpr bool kAvx512 = sizeof(Words) == 64;
 inline constexpr size_t kRegisters = kAvx512 || XSIMD_WITH_NEON64 ? 32 : 16;
 
@@ -189,6 +193,36 @@ JLSKETCH_INLINE uint32_t bits_at(const std::uint8_t* bits, size_t position) {
   }
 }
 
+/// Negates the lanes of v, which lies at `position`, that `signs` names.
+template <class T>
+JLSKETCH_INLINE Vec<T> negate(Signs<T> signs, size_t position, Vec<T> v) {
+  if (signs.lines != nullptr) return v ^ Vec<T>(signs.lines[position / kInterleaved<T>]);
+  return signs.bits != nullptr ? negate(bits_at<T>(signs.bits, position), v) : v;
+}
+
+/// Calls use(the signs from `position` on), apart for each kind, so that it needs no branches. They
+/// start with the line, or the byte of bits, that the position lies in.
+template <class T, class Use>
+JLSKETCH_INLINE void with_signs_from(Signs<T> signs, size_t position, const Use& use) {
+  if (signs.lines != nullptr)
+    return use(Signs<T>{.lines = signs.lines + position / kInterleaved<T>});
+  if (signs.bits != nullptr) return use(Signs<T>{.bits = signs.bits + position / 8});
+  use(Signs<T>{});
+}
+
+/// Both halves of the result hold the half vector at `from`. On AVX2 that takes only a load.
+template <class T>
+JLSKETCH_INLINE Vec<T> load_twice(const T* from) {
+#if XSIMD_WITH_AVX2 && !XSIMD_WITH_AVX512F
+  const __m128i half = _mm_loadu_si128(reinterpret_cast<const __m128i*>(from));
+  return xsimd::bitwise_cast<T>(Words(_mm256_broadcastsi128_si256(half)));
+#else
+  return [&]<size_t... I>(std::index_sequence<I...>) JLSKETCH_LAMBDA {
+    return Vec<T>(from[I % (kLanes<T> / 2)]...);
+  }(std::make_index_sequence<kLanes<T>>{});
+#endif
+}
+
 /// Lane i of the result is lane Pick::get(i, lanes) of a and b laid end to end.
 template <class Pick, class T>
 JLSKETCH_INLINE Vec<T> shuffle(Vec<T> a, Vec<T> b) {
@@ -219,6 +253,14 @@ struct Halves {
   }
 };
 
+/// Picks from two vectors, in turn, the lanes of the low or the high half of every run of 4.
+template <bool High>
+struct Zipped {
+  static constexpr size_t get(size_t lane, size_t lanes) {
+    return lane % 2 * lanes + lane / 4 * 4 + lane % 4 / 2 + (High ? 2 : 0);
+  }
+};
+
 /// Swaps ever smaller off-diagonal squares. xsimd 14.1's own goes through memory on AVX-512.
 template <class T>
 JLSKETCH_INLINE void transpose_square(const T* from, ptrdiff_t from_stride, T* to,
@@ -229,7 +271,12 @@ JLSKETCH_INLINE void transpose_square(const T* from, ptrdiff_t from_stride, T* t
   unroll<exponent_of(kSize)>([&](auto level) JLSKETCH_LAMBDA {
     constexpr size_t kRun = kSize / 2 >> level;
     unroll<kSize>([&](auto i) JLSKETCH_LAMBDA {
-      if constexpr ((i & kRun) == 0) {
+      if constexpr ((i & kRun) == 0 && sizeof(T) == 4 && kRun <= 2) {
+        // Squares of four floats take half the instructions by zipping twice.
+        const Vec<T> low = shuffle<Zipped<false>>(v[i], v[i + kRun]);
+        v[i + kRun] = shuffle<Zipped<true>>(v[i], v[i + kRun]);
+        v[i] = low;
+      } else if constexpr ((i & kRun) == 0) {
         const Vec<T> low = shuffle<Halves<kRun, false>>(v[i], v[i + kRun]);
         v[i + kRun] = shuffle<Halves<kRun, true>>(v[i], v[i + kRun]);
         v[i] = low;
@@ -301,6 +348,25 @@ JLSKETCH_INLINE void keep_in_order([[maybe_unused]] Vec<T>& sum) {
   __asm__("" : "+v"(sum.data));
 #endif
 }
+
+/// Adds and subtracts by the multipliers, which many CPUs have beside their adders. The bits are
+/// those of the plain operation.
+template <class T>
+class SpareAdder {
+ public:
+  JLSKETCH_INLINE SpareAdder() { keep_in_order(one_); }  // or the compiler would drop the products
+
+  [[nodiscard]] JLSKETCH_INLINE Vec<T> add(Vec<T> a, Vec<T> b) const {
+    return kFused ? xsimd::fma(b, one_, a) : a + b;
+  }
+  [[nodiscard]] JLSKETCH_INLINE Vec<T> subtract(Vec<T> a, Vec<T> b) const {
+    return kFused ? xsimd::fnma(b, one_, a) : a - b;
+  }
+
+ private:
+  static constexpr bool kFused = kAvx2 || kAvx512;
+  Vec<T> one_{T{1}};
+};
 
 /// Makes the compiler address from this pointer. GCC would otherwise keep a counter for each
 /// offset.

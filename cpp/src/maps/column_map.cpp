@@ -1,6 +1,6 @@
 #include "maps/column_map.hpp"
 
-#include "data/sparse.hpp"
+#include "data/clusters.hpp"
 #include "runtime/parallel.hpp"
 
 namespace jlsketch {
@@ -11,44 +11,62 @@ unsigned ColumnMap::threads_for(Direction direction, const SparseJob& job) const
   return threads_worth(columns + results, job.threads);
 }
 
+template <class T>
+void ColumnMap::apply_by_bands(Direction direction, const SparseJob& job, unsigned threads) const {
+  constexpr size_t kScratchBytes = 16 << 20;
+  const SparseView& x = job.x;
+  const size_t width = job.y.width();
+  // Each pass scans the input, but holds less of the result in scratch memory.
+  const size_t passes =
+      is_direct<T>(job.y, shape_of(job, {0, x.count}))
+          ? 1
+          : std::min<size_t>(ceil_div(x.count * width * sizeof(T), kScratchBytes), 8);
+  const size_t tile = std::min(vectors_in<T>(64 << 10, width), ceil_div(x.count, threads));
+  parallel_pieces(x.count, band_length(x, tile, threads * passes), threads, [&](Range band) {
+    const Window<T> y(job.y, shape_of(job, band));
+    y.clear();
+    read_entries<T>(x, band, [&](std::span<Entry<T>> entries) {
+      add_columns(direction, entries, job.start, y);
+    });
+    job.deliver(y);
+  });
+}
+
+template <class T>
+void ColumnMap::apply_by_clusters(Direction direction, const SparseJob& job,
+                                  unsigned threads) const {
+  Clusters<T> clusters(
+      job.x, std::min<size_t>(16, vectors_per_task<T>(job.x.count, job.y.width(), threads)));
+  for (size_t slab = 0; slab < clusters.slabs(); ++slab) {
+    clusters.load(slab, threads);
+    parallel_pieces(clusters.count(), ceil_div(clusters.count(), 32 * size_t{threads}), threads,
+                    [&](Range task) {
+                      for (size_t cluster = task.begin; cluster < task.end; ++cluster) {
+                        const Window<T> y(job.y, shape_of(job, clusters.vectors(cluster)));
+                        slab == 0 ? y.clear() : y.read_from(job.y);
+                        clusters.read(cluster, [&](std::span<Entry<T>> entries) {
+                          add_columns(direction, entries, job.start, y);
+                        });
+                        slab + 1 < clusters.slabs() ? y.write_to(job.y) : job.deliver(y);
+                        checkpoint();
+                      }
+                    });
+  }
+}
+
 void ColumnMap::apply_sparse(Direction direction, const SparseJob& job) const {
   if (!prepare(direction, job)) return Map::apply_sparse(direction, job);
 
-  constexpr size_t kScratchBytes = 16 << 20;
   constexpr size_t kCachedBytes = 16 << 20;
-  constexpr size_t kSortedEntries = 1 << 20;
   const SparseView& x = job.x;
   const unsigned threads = threads_for(direction, job);
-  const size_t width = job.y.width();
-
   with_result_type(job.y, [&]<class T>(T) {
-    const auto shape = [&](Range band) {
-      return TileShape{band, {0, width}, Line::vector, padding()};
-    };
-    const size_t bytes = x.count * width * sizeof(T);
     // CSC and COO visit vectors in any order, which is slow once the result outgrows the cache.
-    const bool scattered = x.layout != SparseView::Layout::csr && bytes > kCachedBytes &&
-                           cycles_per_column(direction) >= 16;
-    // Each pass scans the input, but holds fewer entries, or less of the result, in scratch memory.
-    const bool direct = is_direct<T>(job.y, shape({0, x.count}));
-    const size_t wanted = std::max(direct ? 1 : ceil_div(bytes, kScratchBytes),
-                                   scattered ? ceil_div(x.values.size, kSortedEntries) : 1);
-    const size_t passes = std::min<size_t>(wanted, 8);
-    const size_t tile = std::min(vectors_in<T>(64 << 10, width), ceil_div(x.count, threads));
-
-    parallel_pieces(x.count, band_length(x, tile, threads * passes), threads, [&](Range band) {
-      const Window<T> y(job.y, shape(band));
-      y.clear();
-      const auto add = [&](std::span<Entry<T>> entries) {
-        add_columns(direction, entries, job.start, y);
-      };
-      if (scattered) {
-        read_clustered<T>(x, band, kSortedEntries / threads, add);
-      } else {
-        read_entries<T>(x, band, add);
-      }
-      job.deliver(y);
-    });
+    const bool scattered =
+        x.layout != SparseView::Layout::csr && std::in_range<uint32_t>(x.count) &&
+        x.count * job.y.width() * sizeof(T) > kCachedBytes && cycles_per_column(direction) >= 16;
+    scattered ? apply_by_clusters<T>(direction, job, threads)
+              : apply_by_bands<T>(direction, job, threads);
   });
 }
 

@@ -35,6 +35,15 @@ class ColumnMap : public Map {
   }
 
   [[nodiscard]] unsigned threads_for(Direction direction, const SparseJob& job) const;
+
+ private:
+  [[nodiscard]] TileShape shape_of(const SparseJob& job, Range vectors) const {
+    return {vectors, {0, job.y.width()}, Line::vector, padding()};
+  }
+  template <class T>
+  void apply_by_bands(Direction direction, const SparseJob& job, unsigned threads) const;
+  template <class T>
+  void apply_by_clusters(Direction direction, const SparseJob& job, unsigned threads) const;
 };
 
 }  // namespace jlsketch

@@ -45,16 +45,6 @@ class SignStrings {
     kernel_set().sequence(stream, column, 0, ceil_div(bits, 32), &words_[index * stride_]);
   }
 
-  /// Repeats each of a string's first `bits` signs, a multiple of 8 times.
-  template <size_t Times>
-  void repeat_each(size_t index, size_t bits) const {
-    auto* bytes = reinterpret_cast<std::uint8_t*>(&words_[index * stride_]);
-    for (size_t bit = bits; bit-- > 0;) {
-      const auto run = static_cast<std::uint8_t>(0U - (bytes[bit / 8] >> bit % 8 & 1U));
-      std::fill_n(bytes + bit * (Times / 8), Times / 8, run);
-    }
-  }
-
   const std::uint8_t* operator[](size_t index) const {
     return reinterpret_cast<const std::uint8_t*>(&words_[index * stride_]);
   }

@@ -21,8 +21,7 @@ Butterflies<T> padded_transform(const T* row, size_t offset, size_t count, T* wo
 
 /// Has round `round` of `rounds` fetch its part of the next input.
 template <class T>
-void fetch_meanwhile(Butterflies<T>& pass, std::span<const std::byte> next, size_t round,
-                     size_t rounds) {
+void fetch_meanwhile(Butterflies<T>& pass, Memory next, size_t round, size_t rounds) {
   if (next.size() > 256 << 10) return;  // it would push this one out of the cache
   const size_t part = next.size() / rounds;
   pass.ahead = reinterpret_cast<std::uintptr_t>(next.data()) + round * part;

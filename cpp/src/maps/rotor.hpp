@@ -11,8 +11,8 @@
 
 namespace jlsketch {
 
-/// One thread's signs and working memory. It rotates one vector at a time, or 8 or 16
-/// interleaved ones.
+/// One thread's signs and working memory. It rotates one vector at a time, or as many as the
+/// kernels interleave.
 template <class T>
 class Rotor {
  public:
@@ -24,22 +24,35 @@ class Rotor {
         steps_(window_ == size_ ? 3 : 6),
         forward_(direction == Direction::forward),
         scale_(static_cast<T>(inverse_root(std::bit_floor(d)))),
-        signs_(8, window_),
+        length_(std::bit_floor(d)),
+        bits_(8, length_),
+        line_signs_(lanes > 1 ? 8 * length_ : 0),
         work_(size_) {
     for (unsigned purpose = 0; purpose < (window_ == size_ ? 3 : 8); ++purpose) {
-      signs_.draw(purpose, stream_of(seed, FamilyNumber::rotation, purpose), 0, window_ / lanes);
-      if (lanes == 8) signs_.template repeat_each<8>(purpose, window_ / lanes);
-      if (lanes == 16) signs_.template repeat_each<16>(purpose, window_ / lanes);
+      bits_.draw(purpose, stream_of(seed, FamilyNumber::rotation, purpose), 0, length_);
+      if (lanes == 1) continue;
+      T* zeros = &line_signs_[purpose * length_];
+      std::fill_n(zeros, length_, 0);
+      kernels<T>().flip(zeros, zeros, length_, {bits_[purpose]}, 1);
     }
   }
+
+  /// Memory to fetch meanwhile.
+  struct Needed {
+    Memory input;
+    Memory output{};
+  };
 
   [[nodiscard]] T* work() const { return work_.data(); }
 
   /// The first step reads x, the last writes y, and the others stay in work().
-  void rotate(const T* x, T* y, std::span<const std::byte> next = {}, unsigned threads = 1) const {
+  void rotate(const T* x, T* y, Needed needed = {}, unsigned threads = 1) const {
     for (unsigned done = 0; done < steps_; ++done) {
       if (done > 0 && done % 2 == 0 && window_ < size_) {
-        fold(signs_[5 + (forward_ ? done : steps_ - done) / 2]);
+        // Without signs of its own, a fold would partly undo the transform before it.
+        kernels<T>().fold(work(), work() + size_ - half_, half_,
+                          signs(5 + (forward_ ? done : steps_ - done) / 2),
+                          static_cast<T>(inverse_root(2)), !forward_);
       }
       const unsigned step = forward_ ? done : steps_ - 1 - done;
       const size_t inside = step % 2 == 0 ? 0 : size_ - window_;
@@ -50,24 +63,25 @@ class Rotor {
 
       Butterflies<T> pass{from + inside, (forward_ ? to : work()) + inside, window_,
                           exponent_of(window_), exponent_of(lanes_)};
-      fetch_meanwhile(pass, next, done, steps_);
+      const unsigned early = needed.output.empty() ? 0 : steps_ / 2;
+      if (done < early) {
+        fetch_meanwhile(pass, needed.output, done, early);
+      } else {
+        fetch_meanwhile(pass, needed.input, done - early, steps_ - early);
+      }
       if (forward_) {
-        pass.signs = signs_[step];
+        pass.signs = signs(step);
         pass.scale = scale_;
       }
       hadamard(pass, threads);
-      if (!forward_) kernels<T>().flip(work() + inside, to + inside, window_, signs_[step], scale_);
+      if (!forward_) kernels<T>().flip(work() + inside, to + inside, window_, signs(step), scale_);
     }
   }
 
  private:
-  /// Without signs of its own, a fold would partly undo the transform before it.
-  void fold(const std::uint8_t* signs) const {
-    const auto apart = static_cast<ptrdiff_t>(size_ - half_);
-    if (forward_) kernels<T>().flip(work(), work(), half_, signs, 1);
-    kernels<T>().row_butterflies(
-        {work(), apart, work(), apart, half_, 1, static_cast<T>(inverse_root(2))});
-    if (!forward_) kernels<T>().flip(work(), work(), half_, signs, 1);
+  [[nodiscard]] Signs<T> signs(unsigned purpose) const {
+    if (lanes_ == 1) return {.bits = bits_[purpose]};
+    return {.lines = &line_signs_[purpose * length_]};
   }
 
   size_t lanes_;
@@ -77,7 +91,9 @@ class Rotor {
   unsigned steps_;
   bool forward_;
   T scale_;
-  SignStrings signs_;  // of the steps, then of the folds
+  size_t length_;     // of a window, in lines
+  SignStrings bits_;  // of the steps, then of the folds
+  Scratch<T> line_signs_;
   Scratch<T> work_;
 };
 

@@ -63,8 +63,15 @@ class SparseMap : public ColumnMap {
  private:
   /// The whole matrix in the form that Kernels::gather takes.
   struct Bundles {
-    std::vector<size_t> starts{0};  // of each chunk of columns
+    size_t bands = 1;               // of rows, which threads can take apart
+    std::vector<size_t> starts{0};  // of each band of each chunk of columns
     std::vector<uint32_t> words;
+
+    template <class T>
+    void gather(const Routing<T>& routing, size_t chunk, Range wanted) const {
+      kernels<T>().gather(routing, words.data() + starts[chunk * bands + wanted.begin],
+                          words.data() + starts[chunk * bands + wanted.end]);
+    }
   };
 
   const Bundles* bundles(Direction direction, bool build) const;
@@ -72,6 +79,10 @@ class SparseMap : public ColumnMap {
   template <class T>
   void route(Direction direction, Range features, const Bundles* kept,
              const Routing<T>& routing) const;
+  template <class T>
+  void forward_one(const DenseJob& job, const Bundles& kept) const;
+  template <class T>
+  void forward_by_rows(const DenseJob& job, size_t span) const;
   template <class T>
   void forward(const DenseJob& job) const;
   template <class T>

@@ -56,19 +56,18 @@ class Fjlt final : public Map {
   void forward(const DenseJob& job, const std::uint8_t* signs, const Tile<T>& mixed,
                unsigned threads) const {
     const Range vectors = mixed.shape.vectors;
-    for_each_row<T>(job.x, vectors, {0, job.x.width()},
-                    [&](size_t vector, const T* row, std::span<const std::byte> next) {
-                      Butterflies<T> pass =
-                          padded_transform(row, job.start, job.x.width(),
-                                           mixed.line(vector - vectors.begin), width_);
-                      pass.signs = signs;
-                      fetch_meanwhile(pass, next, 0, 1);
-                      hadamard(pass, threads_to_mix(1, width_, 1, threads));
-                    });
+    for_each_row<T>(
+        job.x, vectors, {0, job.x.width()}, [&](size_t vector, const T* row, Memory next) {
+          Butterflies<T> pass = padded_transform(row, job.start, job.x.width(),
+                                                 mixed.line(vector - vectors.begin), width_);
+          pass.signs = {signs};
+          fetch_meanwhile(pass, next, 0, 1);
+          hadamard(pass, threads_to_mix(1, width_, 1, threads));
+        });
     const Window<T> y(job.y, {vectors, {0, k}});
     matrix_->apply(Direction::forward, {mixed.view(), y.view(), 0, threads});
     y.for_each_span(0, k, [&](T* first, size_t count) {
-      kernels<T>().flip(first, first, count, nullptr, scale<T>());
+      kernels<T>().flip(first, first, count, {}, scale<T>());
     });
     job.deliver(y);
   }
@@ -83,7 +82,7 @@ class Fjlt final : public Map {
     for (size_t row = 0; row < vectors.size(); ++row) {
       hadamard<T>({mixed.line(row), mixed.line(row), width_, exponent_of(width_)},
                   threads_to_mix(1, width_, 1, threads));
-      kernels<T>().flip(mixed.line(row), x.line(row), d, signs, scale<T>());
+      kernels<T>().flip(mixed.line(row), x.line(row), d, {signs}, scale<T>());
     }
     job.deliver(x);
   }

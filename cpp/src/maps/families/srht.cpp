@@ -62,11 +62,11 @@ class Srht final : public Map {
     }
 
     /// Adds the block's samples to y, or starts y with them. The last block scales the sum.
-    void forward(const T* row, size_t offset, size_t count, std::span<const std::byte> next, T* y,
-                 bool first, bool last) const {
+    void forward(const T* row, size_t offset, size_t count, Memory next, T* y, bool first,
+                 bool last) const {
       Butterflies<T> pass = padded_transform(row, offset, count, work(), map_.block_);
       for (unsigned round = 0; round < map_.rounds_; ++round) {
-        pass.signs = signs_[round];
+        pass.signs = {signs_[round]};
         fetch_meanwhile(pass, next, round, map_.rounds_);
         run(pass, round);
       }
@@ -76,16 +76,16 @@ class Srht final : public Map {
 
     void adjoint(const T* y, T* x, size_t count) const {
       const Scratch<T> values(map_.k);
-      kernels<T>().flip(y, values.data(), map_.k, sample_signs(), 1);
+      kernels<T>().flip(y, values.data(), map_.k, {sample_signs()}, 1);
       T* block = work();
       std::fill_n(block, map_.block_, 0);
       for (size_t i = 0; i < map_.k; ++i) block[samples_[i]] = values[i];
       Butterflies<T> pass{block, block, map_.block_, exponent_of(map_.block_)};
       for (unsigned done = 0; done < map_.rounds_; ++done) {
-        pass.signs = done == 0 ? nullptr : signs_[map_.rounds_ - done];
+        pass.signs = {done == 0 ? nullptr : signs_[map_.rounds_ - done]};
         run(pass, done);
       }
-      kernels<T>().flip(block, x, count, signs_[0], static_cast<T>(map_.scale_));
+      kernels<T>().flip(block, x, count, {signs_[0]}, static_cast<T>(map_.scale_));
     }
 
    private:
@@ -138,7 +138,7 @@ class Srht final : public Map {
         if (part.begin > features.begin) checkpoint();
         mixer.select(part.begin / block_);
         for_each_row<T>(job.x, vectors, part.from(job.start),
-                        [&](size_t vector, const T* row, std::span<const std::byte> next) {
+                        [&](size_t vector, const T* row, Memory next) {
                           mixer.forward(row, part.begin % block_, part.size(), next,
                                         y.line(vector - vectors.begin),
                                         part.begin == features.begin, part.end == features.end);
