@@ -1,6 +1,7 @@
 import io
 import runpy
 import tracemalloc
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,8 @@ import scipy.linalg
 import jlsketch as jl
 
 torch = pytest.importorskip("torch")
+from torch.autograd import forward_ad  # noqa: E402
+from torch.fx.experimental.proxy_tensor import make_fx  # noqa: E402
 from torch.testing import assert_close  # noqa: E402
 
 import jlsketch.torch as jt  # noqa: E402
@@ -99,6 +102,23 @@ def test_compiling_and_exporting(ours, plain):
             assert_close(
                 with_gradient(model, given), with_gradient(lambda x: plain(x.sin()).cos(), given)
             )
+
+
+@each_function
+def test_no_tracer_takes_a_result_for_a_constant(ours, plain):
+    """Calls that need no gradient skip PyTorch's dispatcher, unless something is watching it."""
+    x, other = normal(3, 4, 12), normal(3, 4, 12).cos()
+    with torch.no_grad(), warnings.catch_warnings(action="ignore"):
+        traced = [
+            make_fx(lambda x: ours(x))(x),
+            make_fx(lambda x: ours(x), pre_dispatch=True)(x),
+            torch.jit.trace(lambda x: ours(x), x),
+        ]
+        for function in traced:
+            assert_close(function(other), plain(other))
+        with forward_ad.dual_level():
+            tangent = forward_ad.unpack_dual(ours(forward_ad.make_dual(x, other))).tangent
+    assert_close(tangent, plain(other))
 
 
 def test_compiled_per_sample_gradients_by_the_default_compiler():

@@ -4,7 +4,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections import defaultdict
 from pathlib import Path
 
@@ -14,7 +13,8 @@ import jlsketch as jl
 import jlsketch.sklearn
 
 from ..checks import normal, same
-from ..harness import PAUSE_SECONDS, Figure, Race, duration, run_race, seconds_per_call
+from ..harness import Figure, Race, duration, run_race, seconds_per_call
+from ..native import build_timer
 
 TITLE = "Through each interface"
 ESTIMATORS = (
@@ -23,20 +23,6 @@ ESTIMATORS = (
     jlsketch.sklearn.HadamardRandomProjection,
 )
 SCRIPT = "import numpy as np; np.save('theirs.npy', np.load('x.npy') @ np.load('w.npy'))"
-
-
-def build_timer(folder):
-    """Links bench/cpp against the library inside the installed package."""
-    source = Path(__file__).parents[1] / "cpp"
-    options = [f"-Djlsketch_DIR={jl.get_cmake_dir()}", "-DCMAKE_BUILD_TYPE=Release"]
-    for arguments in (["-S", source, "-B", folder, *options], ["--build", folder]):
-        subprocess.run(["cmake", *arguments], check=True, stdout=subprocess.DEVNULL)
-
-    def seconds(job, n, threads):
-        time.sleep(PAUSE_SECONDS)
-        return float(subprocess.check_output([folder / "timer", job, str(n), str(threads)]))
-
-    return seconds
 
 
 def cpp_rows(cpp_seconds):

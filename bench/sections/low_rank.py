@@ -75,22 +75,24 @@ def fastest(exact, *ladders):
     return min(filter(None, rungs), key=lambda rung: seconds_per_call(rung[1]))
 
 
-def ladder(kind, X, name, values, **settings):
+def ladder(kind, X, name, values, rank=RANK, **settings):
     for value in values:
-        call = functools.partial(fitted, kind, X, **settings, **{name: value})
+        call = functools.partial(fitted, kind, X, rank, **settings, **{name: value})
         yield f"`{kind.__name__}`, {next(iter(settings.values()))}, {name}={value}", call
 
 
-def centred(name, X, target):
+def centred(name, X, target, rank=RANK, repeats=3):
     theirs = decomposition.PCA
-    exact = fitted(theirs, X.astype(np.float64), svd_solver="arpack")
-    ladders = [ladder(theirs, X, "tol", [0.1, 0.03, 0], svd_solver="arpack")]
+    exact = fitted(theirs, X.astype(np.float64), rank, svd_solver="arpack")
+    ladders = [ladder(theirs, X, "tol", [0.1, 0.03, 0], rank, svd_solver="arpack")]
     if not sparse.issparse(X):
-        ladders.append(ladder(theirs, X, "iterated_power", range(2, 30), svd_solver="randomized"))
+        ladders.append(
+            ladder(theirs, X, "iterated_power", range(2, 30), rank, svd_solver="randomized")
+        )
     if X.shape[1] <= 4000:
-        ladders.append(ladder(theirs, X, "tol", [0], svd_solver="covariance_eigh"))
-    ours, agree = functools.partial(fitted, PCA, X), functools.partial(check, exact)
-    return Race(f"`PCA` of {name}", ours, *fastest(exact, *ladders), agree, target, repeats=3)
+        ladders.append(ladder(theirs, X, "tol", [0], rank, svd_solver="covariance_eigh"))
+    ours, agree = functools.partial(fitted, PCA, X, rank), functools.partial(check, exact)
+    return Race(f"`PCA` of {name}", ours, *fastest(exact, *ladders), agree, target, repeats=repeats)
 
 
 def uncentred(X):

@@ -13,6 +13,7 @@ import jlsketch as jl
 from jlsketch.sklearn import RBFSampler, Ridge
 
 from .. import datasets
+from ..checks import dense
 from ..harness import Race
 
 TITLE = "Least squares, ridge and kernel features"
@@ -112,7 +113,7 @@ def sparse_least_squares(rng, m, n):
 
 def by_cholesky(A, b):
     """With one refinement, which makes it as accurate as QR at this condition."""
-    factor = linalg.cho_factor(A.T @ A, check_finite=False)
+    factor = linalg.cho_factor(dense(A.T @ A), check_finite=False)
     x = linalg.cho_solve(factor, A.T @ b, check_finite=False)
     return x + linalg.cho_solve(factor, A.T @ (b - A @ x), check_finite=False)
 

@@ -141,7 +141,7 @@ HeldIndex select_codes(const py::object& corpus,
   const Corpus& rows = corpus.cast<const HeldCorpus&>().corpus;
   const auto build = [&] {
     const CoreCall call;
-    return Index(rows, selections, call.options);
+    return Index(selections, rows, call.options);
   };
   return {build(), given.at(0).first->corpus.is_none() ? py::none() : corpus, py::none()};
 }

@@ -79,7 +79,7 @@ TEST_CASE("parts, filters, copied codes and saved tables") {
 
     const auto placed = index.placed(bits);
     const Part rest{.rows = Index({rows(x.data() + cut * d, n - cut, d)}), .first_number = cut};
-    const Index copied({.rows = first.rows, .subset = early}, std::array{Selection{index, early}});
+    const Index copied(std::array{Selection{index, early}}, {.rows = first.rows, .subset = early});
     const Index opened(first, {.center = index.center()}, index.table());
     for (const Part& part :
          {Part{index, bits, early.size()}, Part{opened, bits, early.size(), placed},
@@ -112,8 +112,8 @@ TEST_CASE("searches go on while another thread makes the next index from this on
   std::iota(kept.begin(), kept.end(), 0);
   for (int turn = 0; turn < 3; ++turn) {
     kept.pop_back();
-    const Index next({.rows = all, .subset = kept, .checks = &checks},
-                     std::array{Selection{index, kept}}, {.threads = 2});
+    const Index next(std::array{Selection{index, kept}},
+                     {.rows = all, .subset = kept, .checks = &checks}, {.threads = 2});
     CHECK(next.search(rows(x.data() + d, 1, d), {.top = 1}).rows[0] == 1);
   }
   first.join();

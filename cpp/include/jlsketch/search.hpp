@@ -145,7 +145,7 @@ class JLSKETCH_API Index {
   explicit Index(const Corpus& corpus, IndexSettings settings = {}, const Options& options = {});
   /// Copies codes, and reads no row. `corpus` holds the selected rows, one selection after the
   /// other. The indexes must agree in their settings and centre.
-  Index(const Corpus& corpus, std::span<const Selection> selections, const Options& options = {});
+  Index(std::span<const Selection> selections, const Corpus& corpus, const Options& options = {});
   /// On what table() and center() gave, which `settings` must repeat. `table` starts on a multiple
   /// of 64 bytes and must outlive the index. A damaged one can give wrong results, but is safe.
   Index(const Corpus& corpus, IndexSettings settings, std::span<const std::byte> table);

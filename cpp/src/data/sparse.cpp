@@ -28,11 +28,15 @@ void widen(const ArrayView& array, Range range, uint64_t* out) {
   }
 }
 
-void read_indices(const ArrayView& array, Range range, uint64_t bound, const char* name,
-                  uint64_t* out) {
+void widen_any(const ArrayView& array, Range range, uint64_t* out) {
   (array.dtype == DType::int32    ? widen<std::int32_t>
    : array.dtype == DType::uint32 ? widen<uint32_t>
                                   : widen<uint64_t>)(array, range, out);
+}
+
+void read_indices(const ArrayView& array, Range range, uint64_t bound, const char* name,
+                  uint64_t* out) {
+  widen_any(array, range, out);
   uint64_t signs = 0;
   for (size_t i = 0; i < range.size(); ++i) signs |= out[i] | (bound - 1 - out[i]);
   if (static_cast<std::int64_t>(signs) >= 0) return;
@@ -74,7 +78,10 @@ class LineWalker {
     uint64_t marked = line_;
     while (refill()) {
       size_t at = next_;
-      for (const size_t filled = filled_; at < filled && ends_[at] < stored.end; ++at) {
+      const size_t filled = filled_;
+      const bool mostly_empty = reached_ - ends_[at] < (filled - at) / 16;
+      for (; at < filled && ends_[at] < stored.end; ++at) {
+        for (; mostly_empty && at + 8 < filled && ends_[at + 8] == ends_[at]; at += 8) marked += 8;
         out[ends_[at] - stored.begin] = ++marked;
       }
       next_ = at;
@@ -90,19 +97,27 @@ class LineWalker {
   }
 
  private:
+  [[noreturn]] void refuse_pointers(Range pointers) {
+    read_indices(x_.major, pointers, x_.values.size + 1, "indptr", ends_.data());
+    for (size_t i = 0; i < pointers.size(); reached_ = ends_[i++]) {
+      if (ends_[i] >= reached_) continue;
+      refuse("the sparse input's indptr falls from ", reached_, " to ", ends_[i], " at position ",
+             pointers.begin + i);
+    }
+    refuse("the sparse input's indptr changed during the call");
+  }
+
   bool refill() {
     if (next_ < filled_) return true;
     if (unread_.size() == 0) return false;
     const Range lines = unread_.piece(0, kEntryChunk);
-    read_indices(x_.major, {lines.begin + 1, lines.end + 1}, x_.values.size + 1, "indptr",
-                 ends_.data());
-    for (size_t i = 0; i < lines.size(); ++i) {
-      if (ends_[i] < reached_) {
-        refuse("the sparse input's indptr falls from ", reached_, " to ", ends_[i], " at position ",
-               lines.begin + i + 1);
-      }
-      reached_ = ends_[i];
-    }
+    const Range pointers{lines.begin + 1, lines.end + 1};
+    widen_any(x_.major, pointers, ends_.data());
+    const uint64_t last = ends_[lines.size() - 1];
+    uint64_t signs = (ends_[0] - reached_) | ends_[0] | (x_.values.size - last);
+    for (size_t i = 1; i < lines.size(); ++i) signs |= (ends_[i] - ends_[i - 1]) | ends_[i];
+    if (static_cast<std::int64_t>(signs) < 0) refuse_pointers(pointers);
+    reached_ = last;
     unread_.begin = lines.end;
     next_ = 0;
     filled_ = lines.size();

@@ -184,7 +184,9 @@ void copy_short_lines(const T* from, ptrdiff_t from_stride, size_t lines, size_t
   for (size_t line = 0; line < lines; ++line) {
     const T* source = row_of(from, line, from_stride);
     T* target = row_of(to, line, to_stride);
-    for (size_t at = 0; at < length; at += kLanes<T>) {
+    for (size_t next = 0; next < length; next += kLanes<T>) {
+      const size_t at =
+          std::min(next, length - kLanes<T>);  // the last vector overlaps its neighbour
       prefetch((reading_far ? source : target) + at, bytes + kCacheLine);
       store(target + at, load(source + at));
     }
@@ -224,6 +226,14 @@ void copy(const DenseView& x, T* y, ptrdiff_t outer_stride, ptrdiff_t inner_stri
       outer_stride == length * inner_stride && outer.stride == length * inner.stride) {
     inner.extent *= std::exchange(outer.extent, 1);  // the lines are one long line
   }
+  const bool native =
+      x.dtype == dtype_of<T> && !x.byte_swapped &&
+      (reinterpret_cast<std::intptr_t>(x.data) | inner.stride | outer.stride) % kItem == 0;
+  if (native && inner.stride == kItem && inner_stride == 1 && inner.extent >= kLanes<T> &&
+      inner.extent <= 4 * kPerCacheLine<T>) {
+    return copy_short_lines(reinterpret_cast<const T*>(x.data), outer.stride / kItem, outer.extent,
+                            inner.extent, y, outer_stride);
+  }
   // A call for each short line would cost more than strided writes. A transpose makes none.
   const size_t shortest = std::abs(outer.stride) < std::abs(inner.stride)
                               ? std::max<size_t>(kLanes<T>, 8)
@@ -232,9 +242,6 @@ void copy(const DenseView& x, T* y, ptrdiff_t outer_stride, ptrdiff_t inner_stri
 
   const LineReader<T> read_into =
       x.byte_swapped ? line_reader<T, true>(x.dtype) : line_reader<T, false>(x.dtype);
-  const bool native =
-      x.dtype == dtype_of<T> && !x.byte_swapped &&
-      (reinterpret_cast<std::intptr_t>(x.data) | inner.stride | outer.stride) % kItem == 0;
   const bool across = outer.extent > 1 && std::abs(outer.stride) < std::abs(inner.stride);
   if (inner_stride != 1 || (across && outer.extent < kLanes<T>)) {
     copy_in_pieces(x.data, outer, inner, read_into, y, outer_stride, inner_stride);
@@ -244,10 +251,6 @@ void copy(const DenseView& x, T* y, ptrdiff_t outer_stride, ptrdiff_t inner_stri
     (colliding ? transpose_buffered<T> : transpose<T>)(x.data, inner, outer, read_into,
                                                        native && outer.stride == kItem, y,
                                                        outer_stride);
-  } else if (native && inner.stride == kItem && inner.extent % kLanes<T> == 0 &&
-             inner.extent <= 4 * kPerCacheLine<T>) {
-    copy_short_lines(reinterpret_cast<const T*>(x.data), outer.stride / kItem, outer.extent,
-                     inner.extent, y, outer_stride);
   } else {
     for (size_t line = 0; line < outer.extent; ++line) {
       read_into(row_of(x.data, line, outer.stride), inner.stride, inner.extent,

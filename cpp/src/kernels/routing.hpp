@@ -70,13 +70,15 @@ void scatter_wide(const Routing<T> job, const Nonzeros batch) {
       T* y = row_of(job.y, Transposed ? batch.columns[c] : targets[c] / 2, job.y_stride);
       const T* next_row = Transposed ? row_of(job.x, targets[later] / 2, job.x_stride)
                                      : row_of(job.y, targets[later] / 2, job.y_stride);
-      for (size_t at = 0; at < job.width; at += kPerCacheLine<T>) {
+      size_t at = 0;
+      for (; at + kPerCacheLine<T> <= job.width; at += kPerCacheLine<T>) {
         if (!Transposed && t == 0) prefetch(x + at, step * job.x_stride);
         prefetch(next_row + at);
         Line sum(y + at);
         sum.add(Line(x + at), weight);
         sum.write(y + at);
       }
+      for (; at < job.width; ++at) y[at] += x[at] * weight;
     }
   }
 }

@@ -55,8 +55,13 @@ void ColumnMap::apply_by_clusters(Direction direction, const SparseJob& job,
 }
 
 void ColumnMap::apply_sparse(Direction direction, const SparseJob& job) const {
-  if (!prepare(direction, job)) return Map::apply_sparse(direction, job);
+  // The columns of the adjoint are rows, which cannot be drawn alone.
+  if (direction == Direction::adjoint) return Map::apply_sparse(direction, job);
+  prepare(job);
+  add_all_columns(direction, job);
+}
 
+void ColumnMap::add_all_columns(Direction direction, const SparseJob& job) const {
   constexpr size_t kCachedBytes = 16 << 20;
   const SparseView& x = job.x;
   const unsigned threads = threads_for(direction, job);

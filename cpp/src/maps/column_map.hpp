@@ -28,11 +28,11 @@ class ColumnMap : public Map {
   [[nodiscard]] AnyCsr apply_to_csr(const SparseJob& job) const override;
 
  protected:
-  /// Readies add_columns for a job. False if it should not serve this direction, for the columns
-  /// of the adjoint are rows, which cannot be drawn alone.
-  virtual bool prepare(Direction direction, const SparseJob& /*job*/) const {
-    return direction == Direction::forward;
-  }
+  /// Readies add_columns for a forward job.
+  virtual void prepare(const SparseJob& /*job*/) const {}
+
+  /// Does a job by add_columns.
+  void add_all_columns(Direction direction, const SparseJob& job) const;
 
   [[nodiscard]] unsigned threads_for(Direction direction, const SparseJob& job) const;
 

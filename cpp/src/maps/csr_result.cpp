@@ -101,7 +101,7 @@ CsrMatrix<T> by_tiles(const SparseJob& job, size_t tile, unsigned threads, const
 }  // namespace
 
 AnyCsr ColumnMap::apply_to_csr(const SparseJob& job) const {
-  prepare(Direction::forward, job);
+  prepare(job);
   AnyCsr result;
   with_result_type(job.y, [&]<class T>(T) {
     result = by_tiles<T>(job, vectors_in<T>(128 << 10, k), threads_for(Direction::forward, job),

@@ -7,6 +7,8 @@
 namespace jlsketch {
 namespace {
 
+constexpr size_t kTallestPanel = 1 << 18;
+
 Range strips_of(Range outputs) {
   return {outputs.begin / kCellWidth, ceil_div(outputs.end, kCellWidth)};
 }
@@ -140,7 +142,7 @@ class DenseMap<Cell>::Weights {
       Buffer table(static_cast<size_t>(bytes()) + kCellWidth * sizeof(Cell));
       parallel_for(tiles, threads_worth(bytes() / 4, threads), [&](size_t tile) {
         generate(Range{0, inputs_}.piece(tile, kDepth), {0, strips_ * kCellWidth},
-                 table.as<Cell>() + tile * strips_ * stride_);
+                 {table.as<Cell>() + tile * strips_ * stride_, stride_});
       });
       return table;
     });
@@ -161,18 +163,17 @@ class DenseMap<Cell>::Weights {
   /// The inputs lie in one tile, and the outputs start on a strip.
   [[nodiscard]] Strips<const Cell> tile(Range inputs, Range outputs, Cell* spare) const {
     if (kept()) return find(inputs.begin, outputs.begin);
-    generate(inputs, outputs, spare);
+    generate(inputs, outputs, {spare, stride_});
     return {spare, stride_};
   }
 
- private:
   /// Each strip runs over to a multiple of 16 cells, and the next one writes over the excess.
-  void generate(Range inputs, Range outputs, Cell* cells) const {
+  void generate(Range inputs, Range outputs, Strips<Cell> cells) const {
     const CellKernels<Cell>& kernel = kernel_set().cells.of<Cell>();
     Columns columns;
     if (forward_) {
       set_columns(columns, inputs);
-      return kernel.generate(map_.distribution_, columns, strips_of(outputs), {cells, stride_});
+      return kernel.generate(map_.distribution_, columns, strips_of(outputs), cells);
     }
     constexpr size_t kPiece = 64;
     const Range rows = strips_of(inputs);
@@ -181,7 +182,7 @@ class DenseMap<Cell>::Weights {
       set_columns(columns, piece);
       kernel.generate(map_.distribution_, columns, rows, {drawn.data(), kPiece});
       for (size_t at = 0; at < piece.size(); at += kCellWidth) {
-        Cell* strip = cells + (piece.begin + at - outputs.begin) / kCellWidth * stride_;
+        Cell* strip = cells.cells + (piece.begin + at - outputs.begin) / kCellWidth * cells.stride;
         for (size_t row = 0; row < rows.size(); ++row) {
           kernel.transpose(&drawn[row * kPiece + at], strip + row * kCellWidth);
         }
@@ -189,6 +190,7 @@ class DenseMap<Cell>::Weights {
     });
   }
 
+ private:
   const DenseMap& map_;
   bool forward_;
   size_t inputs_;
@@ -240,20 +242,56 @@ void DenseMap<Cell>::apply(Direction direction, const DenseJob& job) const {
 }
 
 template <class Cell>
-bool DenseMap<Cell>::prepare(Direction direction, const SparseJob& job) const {
-  Weights weights(*this, direction);
+void DenseMap<Cell>::apply_sparse(Direction direction, const SparseJob& job) const {
+  if (direction == Direction::forward) return ColumnMap::apply_sparse(direction, job);
+  // Fuller input is quicker as dense tiles.
   const auto entries = static_cast<double>(job.x.values.size);
-  if (direction == Direction::adjoint) {
-    // Rows come from the table, so there must be room for it whatever else is kept.
-    const double other = Weights(*this, Direction::forward).bytes();
-    if (weights.bytes() + (other > Budget::kDefault ? 0 : other) > Budget::kDefault) return false;
-    // Fuller input is quicker as dense tiles.
-    if (8 * entries > static_cast<double>(job.x.count + 8) * static_cast<double>(k)) return false;
-  } else if (job.one_off || 1024 * entries < static_cast<double>(d)) {
-    return true;  // the cost stays in proportion to the entries
+  if (8 * entries > static_cast<double>(job.x.count + 8) * static_cast<double>(k) ||
+      k > kTallestPanel) {
+    return Map::apply_sparse(direction, job);
   }
+  Weights weights(*this, direction);
   weights.keep_if_small(job.threads);
-  return true;
+  if (weights.kept()) return add_all_columns(direction, job);
+  with_result_type(job.y, [&]<class T>(T) { adjoint_by_panels<T>(job); });
+}
+
+/// Generates every row for a few outputs at a time, and sums as it would from the table.
+template <class Cell>
+template <class T>
+void DenseMap<Cell>::adjoint_by_panels(const SparseJob& job) const {
+  const Weights weights(*this, Direction::adjoint);
+  const size_t stride = round_up(k, kCellWidth) | kCellWidth;
+  const size_t width = std::clamp<size_t>((2 << 20) / (stride * sizeof(Cell)), 1, 32) * kCellWidth;
+  parallel_pieces(d, width, job.threads, [&](Range outputs) {
+    const Scratch<Cell> panel(strips_of(outputs).size() * stride + kCellWidth);
+    for_each_aligned({0, k}, kDepth, [&](Range inputs) {
+      weights.generate(inputs, outputs, {&panel[inputs.begin], stride});
+    });
+    const size_t band = band_length(job.x, vectors_in<T>(2 << 20, width), 8);
+    for_each_aligned({0, job.x.count}, band, [&](Range vectors) {
+      const Window<T> y(job.y, {vectors, outputs, Line::vector, kCellWidth});
+      y.clear();
+      read_entries<T>(job.x, vectors, [&](std::span<Entry<T>> entries) {
+        std::array<const Cell*, kEntryChunk> cells;
+        for (size_t i = 0; i < entries.size(); ++i) {
+          entries[i].value *= static_cast<T>(scale_);
+          cells[i] = &panel[entries[i].feature];
+        }
+        kernels<T>().products.template of<Cell>().add_columns(
+            entries.data(), cells.data(), entries.size(), stride, y.data, y.stride, outputs.size());
+      });
+      job.deliver(y);
+      checkpoint();
+    });
+  });
+}
+
+template <class Cell>
+void DenseMap<Cell>::prepare(const SparseJob& job) const {
+  // Without a table, the cost stays in proportion to the entries.
+  if (job.one_off || 1024 * static_cast<double>(job.x.values.size) < static_cast<double>(d)) return;
+  Weights(*this, Direction::forward).keep_if_small(job.threads);
 }
 
 template <class Cell>
@@ -278,16 +316,6 @@ void DenseMap<Cell>::add_typed_columns(Direction direction, std::span<Entry<T>> 
     }
     return add(entries.data(), cells.data(), entries.size(), weights.find(0, 0).stride, y.data,
                y.stride, width);
-  }
-  if (direction == Direction::adjoint) {  // only while another thread builds the table
-    const Scratch<Cell> spare(weights.spare_cells({0, width}));
-    for (const Entry<T>& entry : entries) {
-      const Range strip = Range{0, k}.piece(entry.feature / kCellWidth, kCellWidth);
-      const Strips<const Cell> tile = weights.tile(strip, {0, width}, spare.data());
-      cells[0] = tile.cells + entry.feature % kCellWidth;
-      add(&entry, cells.data(), 1, tile.stride, y.data, y.stride, width);
-    }
-    return;
   }
 
   constexpr size_t kOutputs = 128;

@@ -16,6 +16,7 @@ class DenseMap final : public ColumnMap {
         scale_(scale) {}
 
   void apply(Direction direction, const DenseJob& job) const override;
+  void apply_sparse(Direction direction, const SparseJob& job) const override;
 
   void add_columns(Direction direction, std::span<Entry<float>> entries, uint64_t start,
                    const Tile<float>& y) const override;
@@ -30,11 +31,13 @@ class DenseMap final : public ColumnMap {
   [[nodiscard]] double cycles_per_column(Direction direction) const override;
 
  protected:
-  bool prepare(Direction direction, const SparseJob& job) const override;
+  void prepare(const SparseJob& job) const override;
 
  private:
   class Weights;
 
+  template <class T>
+  void adjoint_by_panels(const SparseJob& job) const;
   template <class T>
   void add_typed_columns(Direction direction, std::span<Entry<T>> entries, uint64_t start,
                          const Tile<T>& y) const;

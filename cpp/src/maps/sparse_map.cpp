@@ -52,6 +52,13 @@ TileShape lines_of(Range vectors, Range entries) {
   return {vectors, entries, Line::entry, vectors.size() == 1 ? 1 : kPerCacheLine<T>};
 }
 
+/// The same, on the side that has the features. Long lines go unpadded, so as to be used in place.
+template <class T>
+TileShape feature_lines_of(Range vectors, Range entries) {
+  return vectors.size() > kLongestGathered<T> ? TileShape{vectors, entries, Line::entry}
+                                              : lines_of<T>(vectors, entries);
+}
+
 /// The input side of a routing. A single vector is scaled beforehand, and with both signs, so that
 /// a non-zero costs it only an addition.
 template <class T>
@@ -73,7 +80,8 @@ class Sources {
 
   [[nodiscard]] Routing<T> to(const Tile<T>& y, Upcoming next) const {
     if (tile_.shape.length() == 1) return {terms_.data(), 2, y.data, y.stride, 1, 1};
-    return {tile_.data, tile_.stride, y.data, y.stride, y.shape.padded_length(), scale_, next};
+    const size_t width = std::min(tile_.shape.padded_length(), y.shape.padded_length());
+    return {tile_.data, tile_.stride, y.data, y.stride, width, scale_, next};
   }
 
  private:
@@ -262,7 +270,7 @@ void SparseMap::forward(const DenseJob& job) const {
       y.clear();
       for_each_aligned({job.start, job.start + job.x.width()}, kChunk, [&](Range features) {
         const Range entries = features.from(job.start);
-        const Sources<T> x(job.x, lines_of<T>(vectors, entries), scale);
+        const Sources<T> x(job.x, feature_lines_of<T>(vectors, entries), scale);
         route(Direction::forward, features, kept,
               x.to(y, upcoming(job.x, vectors, {entries.end, entries.end + kChunk})));
       });
@@ -282,7 +290,7 @@ void SparseMap::adjoint(const DenseJob& job) const {
     const Range vectors = Range{0, count}.piece(task / spans, line);
     const Sources<T> x(job.x, lines_of<T>(vectors, {0, k}), scale);
     for_each_aligned(Range{0, d}.piece(task % spans, span), kChunk, [&](Range features) {
-      const Window<T> y(job.y, lines_of<T>(vectors, features));
+      const Window<T> y(job.y, feature_lines_of<T>(vectors, features));
       y.clear();
       route(Direction::adjoint, features, kept,
             x.to(y, upcoming(job.y, vectors, {features.end, features.end + kChunk})));

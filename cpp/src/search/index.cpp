@@ -91,7 +91,7 @@ Index::Index(const Corpus& corpus, IndexSettings settings, const Options& option
   });
 }
 
-Index::Index(const Corpus& corpus, std::span<const Selection> selections, const Options& options) {
+Index::Index(std::span<const Selection> selections, const Corpus& corpus, const Options& options) {
   if (selections.empty()) refuse("there must be a selection to copy from");
   const Interruptible scope(&options.interrupt);
   const State& first = selections[0].index.state();

@@ -10,6 +10,7 @@ from torch import Tensor
 from .. import maps
 from .._support.checks import integer, one_of
 from . import _autograd
+from ._operators import map_of
 
 
 class Projection(torch.nn.Module):
@@ -30,7 +31,7 @@ class Projection(torch.nn.Module):
 
     @property
     def map(self) -> maps.Projection:
-        return _autograd.map_of(self._spec)
+        return map_of(self._spec)
 
     def forward(self, x: Tensor) -> Tensor:
         _require_width(x, self.in_features)

@@ -3,33 +3,53 @@
 The operators' own formulas serve exported programs. `torch.func` needs an `autograd.Function`.
 """
 
+import functools
 import inspect
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
+from torch.overrides import has_torch_function_unary
 
-from ._operators import map_of
-
-__all__ = ["adjoint", "hadamard", "map_of", "transform"]
+from . import _operators
 
 _OPERATORS = torch.ops.jlsketch
+# The dispatch keys of an ordinary call on the CPU. Transforms, tracers and modes each add one.
+_ORDINARY = functools.reduce(
+    torch.DispatchKeySet.add,
+    [
+        getattr(torch.DispatchKey, name)
+        for name in ("AutogradCPU", "AutocastCPU", "ADInplaceOrView", "BackendSelect")
+    ],
+    torch.DispatchKeySet(torch.DispatchKey.CPU),
+)
+
+
+def _is_unobserved(x: Tensor) -> bool:
+    """Whether PyTorch would only pass x on to the core, which takes it longer than a small map."""
+    if has_torch_function_unary(x) or (x.requires_grad and torch.is_grad_enabled()):
+        return False
+    keys = torch._C._dispatch_keys(x) | torch._C._dispatch_tls_local_include_set()
+    return not keys.raw_repr() & ~_ORDINARY.raw_repr() and unpack_dual(x).tangent is None
 
 
 @torch.compiler.allow_in_graph
 def transform(parts: Sequence[Tensor], spec: str, width: int) -> Tensor:
+    if all(map(_is_unobserved, parts)):
+        return _operators.transform_on_cpu(parts, spec, width)
     return _Transform.apply(spec, width, *parts)
 
 
 @torch.compiler.allow_in_graph
 def adjoint(y: Tensor, spec: str, width: int) -> Tensor:
-    return _Adjoint.apply(y, spec, width)
+    return (_operators.adjoint_on_cpu if _is_unobserved(y) else _Adjoint.apply)(y, spec, width)
 
 
 @torch.compiler.allow_in_graph
 def hadamard(x: Tensor, dim: int, norm: str) -> Tensor:
-    return _Hadamard.apply(x, dim, norm)
+    return (_operators.hadamard_on_cpu if _is_unobserved(x) else _Hadamard.apply)(x, dim, norm)
 
 
 class _Transform(torch.autograd.Function):

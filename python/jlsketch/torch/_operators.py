@@ -27,9 +27,13 @@ _LIBRARY.define("adjoint(Tensor y, str spec, int width) -> Tensor")
 _LIBRARY.define("hadamard(Tensor x, int dim, str norm) -> Tensor")
 
 
+def _common_type(tensors: Sequence[Tensor]) -> torch.dtype:
+    return functools.reduce(torch.promote_types, {tensor.dtype for tensor in tensors})
+
+
 def result_type(tensors: Sequence[Tensor]) -> torch.dtype:
     """A float type is kept. Others become what they would in NumPy."""
-    dtype = functools.reduce(torch.promote_types, {tensor.dtype for tensor in tensors})
+    dtype = _common_type(tensors)
     if dtype.is_floating_point:
         return dtype
     return torch.float32 if dtype.itemsize <= 2 else torch.float64
@@ -40,13 +44,16 @@ def _working_type(dtype: torch.dtype) -> torch.dtype:
 
 
 def _array(x: Tensor) -> Array:
+    if x.dtype in (torch.float32, torch.float64):
+        return x.numpy(force=True)
     if x.dtype.itemsize == 1 and x.is_floating_point():  # NumPy has no float8
         x = x.to(torch.float32)
     return np.asarray(from_tensor(x.detach(), "the input"))
 
 
 def _tensor(result: Array, like: Sequence[Tensor]) -> Tensor:
-    return torch.from_numpy(result).to(result_type(like))
+    y, dtype = torch.from_numpy(result), result_type(like)
+    return y if y.dtype == dtype else y.to(dtype)
 
 
 def _options() -> dict[str, Any]:
@@ -60,7 +67,7 @@ def transform_on_cpu(parts: Sequence[Tensor], spec: str, width: int) -> Tensor:
         return _tensor(p.transform(_array(parts[0]), **options), parts)
     if p.traits.mixes_all_features:
         return _tensor(_joined_by_rows(p, parts), parts)
-    dtype = functools.reduce(torch.promote_types, {part.dtype for part in parts})
+    dtype = _common_type(parts)
     arrays = [_array(part if part.dtype == dtype else part.to(dtype)) for part in parts]
     return _tensor(transform_pieces(p, arrays, options["threads"]), parts)
 
