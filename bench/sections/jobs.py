@@ -6,6 +6,7 @@ JLSKETCH_JOBS="seed cases" draws other cases, so many of each job.
 import dataclasses
 import functools
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -102,6 +103,7 @@ def search(rng, folder, cpp):
     queries.tofile(folder / "q")
     yield from_cpp(python, cpp("search", X.shape[1], THREADS, folder / "x", folder / "q"))
 
+    shutil.rmtree(folder / "index", ignore_errors=True)
     index.save(folder / "index")
     faiss.write_index(flat, str(folder / "flat.faiss"))
     np.save(folder / "q.npy", queries)

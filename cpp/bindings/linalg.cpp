@@ -49,6 +49,14 @@ void sweep(const py::object& a, const py::dtype& dtype, std::size_t vectors, Opt
   dtype.itemsize() == 4 ? compute(float{}) : compute(double{});
 }
 
+void half_gram(SparseParts a, Optional scales, const py::array& out) {
+  Optional half = out;
+  const SparseView rows = view_of(a);
+  const auto arrays = std::pair{values_of<const double>(scales), values_of<double>(half)};
+  const CoreCall call;
+  add_half_gram(rows, arrays.first, arrays.second, call.options);
+}
+
 /// The type of the scales is the one that it works in.
 void write(const py::array& a, Optional offset, const py::array& factors, py::array& out) {
   Optional scales = factors;
@@ -73,6 +81,7 @@ void waves(py::array_t<T, py::array::c_style> rows, double rate, double phase, d
 
 void bind_linalg(py::module_& module) {
   module.def("sweep", sweep);
+  module.def("add_half_gram", half_gram);
   module.def("write_rows", write);
   module.def("to_waves", waves<float>, py::arg().noconvert(), py::arg(), py::arg(), py::arg());
   module.def("to_waves", waves<double>, py::arg().noconvert(), py::arg(), py::arg(), py::arg());

@@ -71,6 +71,16 @@ def test_rows_rotated_side_by_side_equal_rows_alone(d, dtype):
         assert_same_bits(apply(np.asfortranarray(x)), alone)
 
 
+@pytest.mark.parametrize("layout", ["csr", "coo"])
+def test_a_sparse_adjoint_is_the_same_without_its_table(layout):
+    """Each direction's table takes 36 MB, so there is room only for the one that is used first."""
+    y = sp.random_array((20, 3000), density=0.01, format=layout, dtype="f4", rng=0)
+    with_table, without = (jl.Gaussian(3000, 3000, seed=0) for _ in range(2))
+    without.transform(np.ones(3000))
+    assert_same_bits(without.adjoint(y), with_table.adjoint(y))
+    np.testing.assert_allclose(with_table.adjoint(y), without.adjoint(y.toarray()), atol=1e-6)
+
+
 @every_family
 def test_each_row_equals_that_row_alone(family):
     p = make(family, 64, 48, seed=2)

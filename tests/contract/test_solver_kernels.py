@@ -50,6 +50,19 @@ def test_a_sweep_of_small_integers_is_exact(shape, count, layout, types, is_plai
     np.testing.assert_array_equal(M.times_transposed(B), A.T @ B)
 
 
+@pytest.mark.parametrize("layout", [sparse.csr_array, with_wide_indices])
+@pytest.mark.parametrize("m", [3, 9000])
+def test_a_gram_matrix_from_pairs_of_entries(layout, m):
+    rng = np.random.default_rng(0)
+    A = rng.integers(-3, 4, (m, 60)) * (rng.random((m, 60)) < 0.08)
+    scales = rng.integers(1, 4, m).astype(float)
+    M = DataMatrix(as_rows(layout(A.astype("i2"))), np.dtype(float), scales)
+    assert M.pairs < M.entries * 60 / 8
+    np.testing.assert_array_equal(M.gram(), (A.T * scales**2) @ A)
+    centred = scales[:, None] * (A - np.average(A, 0, scales**2))
+    np.testing.assert_allclose(M.centred().gram(), centred.T @ centred, 0, 1e-12 * m)
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("width", [1, 2, 31, 32, 33, 100])
 def test_waves(dtype, width):

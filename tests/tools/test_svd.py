@@ -10,6 +10,7 @@ from scipy.sparse.linalg import aslinearoperator
 from sklearn.utils.extmath import randomized_svd
 
 import jlsketch as jl
+from jlsketch.sklearn import PCA
 
 norm = np.linalg.norm
 
@@ -167,3 +168,10 @@ def test_images(shared):
 def test_bad_requests(options, error, message):
     with pytest.raises(error, match=message):
         jl.svd(**{"A": np.ones((200, 100)), "rank": 2, **options})
+
+
+@pytest.mark.parametrize("m", [300, 30_000])
+def test_small_values_of_float32_rows_survive_their_mean(m):
+    A = (np.sqrt(m) * with_spectrum(m, np.geomspace(1, 1e-4, 20)) + 0.5).astype(np.float32)
+    exact = np.linalg.svdvals(A - A.mean(axis=0, dtype=float))
+    np.testing.assert_allclose(PCA(20).fit(A).singular_values_, exact, 1e-5)

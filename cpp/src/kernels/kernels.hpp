@@ -446,10 +446,15 @@ struct KernelSet {
   void (*largest_cosines)(const float* found, const float* alignments, size_t count,
                           float row_variance, float table_variance, float* estimates,
                           float* largest);
+  /// For each group of four coordinates, what each of the 16 patterns of signs costs: the sizes
+  /// of those that it gets wrong, times `per_size`, rounded and capped.
+  void (*penalty_tables)(const float* query, size_t groups, float per_size, std::uint8_t* tables);
   void (*block_limits)(const SignRun&, const SignQuery&, size_t stage, BlockLimits&);
   /// Adds the penalties of some sections to those of each block, and finds each block's least.
   void (*add_penalties)(const SignRun&, Range sections, const std::uint8_t* tables, BlockPenalties*,
                         BlockLimits& least);
+  /// Finds the rows that pass a stage, from penalties that have been added up to it.
+  void (*select_signs)(const SignRun&, size_t stage, const BlockPenalties*, SignQuery&);
   /// For up to kQueriesScanned queries, finds the rows that pass the last of these stages. A block
   /// is given up as soon as none of its rows passes one.
   void (*scan_signs)(const SignRun&, Range stages, SignQuery* queries, size_t count);

@@ -11,6 +11,35 @@ using Shorts = Vec<std::int16_t>;
 /// The vectors that span a block.
 inline constexpr size_t kSpan = kBlockRows / Bytes::size;
 
+/// [i][signs] is bit i of a pattern of four signs.
+inline constexpr auto kIsSet = [] {
+  std::array<std::array<float, 16>, 4> bits{};
+  for (size_t i = 0; i < 64; ++i) bits[i / 16][i % 16] = static_cast<float>(i % 16 >> i / 16 & 1U);
+  return bits;
+}();
+
+inline void penalty_tables(const float* query, size_t groups, float per_size,
+                           std::uint8_t* tables) {
+  for_each_aligned({0, groups}, 16, [&](Range part) JLSKETCH_LAMBDA {
+    alignas(64) std::int32_t whole[16 * 16];
+    for (size_t group = 0; group < part.size(); ++group) {
+      const float* s = query + 4 * (part.begin + group);
+      for (size_t at = 0; at < 16; at += kLanes<float>) {
+        Vec<float> penalty(0.5F);
+        unroll<4>([&](auto i) JLSKETCH_LAMBDA {
+          const Vec<float> step = Vec<float>(s[i]) * per_size;
+          penalty += load(&kIsSet[i][at]) * step - xsimd::min(step, Vec<float>(0));
+        });
+        store(&whole[16 * group + at],
+              xsimd::to_int(xsimd::min(penalty, Vec<float>(kMostPenalty))));
+      }
+    }
+    std::uint8_t* own = tables + 16 * part.begin;
+    for (size_t i = 0, count = 16 * part.size(); i < count; ++i)
+      own[i] = static_cast<std::uint8_t>(whole[i]);
+  });
+}
+
 /// Adds some sections of one block to the penalties of Queries queries.
 template <size_t Queries>
 JLSKETCH_INLINE void add_sections(const SignRun run, size_t block, Range sections,
@@ -164,6 +193,14 @@ inline void list_hits(const SignRun& run, const BlockPenalties& sums, size_t blo
     query.hits[query.hit_count++] = {static_cast<std::uint16_t>(place),
                                      sums.of[BlockPenalties::index_of(row)]};
   }
+}
+
+inline void select_signs(const SignRun& run, size_t stage, const BlockPenalties* sums,
+                         SignQuery& query) {
+  BlockLimits limits;
+  block_limits(run, query, stage, limits);
+  for (size_t block = 0; block < run.blocks; ++block)
+    list_hits(run, sums[block], block, limits[block], query);
 }
 
 /// The blocks in which one query may still find a row, with their penalties so far. Lists like

@@ -95,6 +95,26 @@ class SparseReader {
   std::vector<T> copy_;
 };
 
+/// Adds the product of each pair of a row's entries once, and half of each square.
+template <class Index>
+void add_pairs(const SparseRows<double>& rows, const double* scales, size_t width, double* sums) {
+  const auto column = [&](size_t entry) {
+    Index index = 0;
+    std::memcpy(&index, static_cast<const std::byte*>(rows.columns) + entry * sizeof(Index),
+                sizeof(Index));
+    return static_cast<size_t>(index);
+  };
+  for (size_t row = 0; row < rows.count; ++row) {
+    const double scale = scales != nullptr ? scales[row] : 1;
+    for (size_t i = rows.starts[row], end = rows.starts[row + 1]; i < end; ++i) {
+      double* line = sums + column(i) * width;
+      const double value = rows.values[i] * scale;
+      line[column(i)] += value * value / 2;
+      for (size_t j = i + 1; j < end; ++j) line[column(j)] += value * (rows.values[j] * scale);
+    }
+  }
+}
+
 /// The sweep of some of the vectors, which lie in panels that are Width wide.
 template <class T, size_t Width>
 class PanelSweep {
@@ -313,6 +333,39 @@ void run(const Sweep<T>& sweep, const Options& options) {
   constexpr size_t kWidth = kPerCacheLine<T>;
   sweep.vectors <= 2 ? in_groups.template operator()<1>(2)
                      : in_groups.template operator()<kWidth>(dense ? 128 : kWidth);
+}
+
+void add_half_gram(const SparseView& a, std::span<const double> scales, std::span<double> half,
+                   const Options& options) {
+  const size_t n = a.width;
+  if (half.size() != n * n || (!scales.empty() && scales.size() != a.count)) {
+    refuse("a Gram matrix and its scales must have the shapes of their rows");
+  }
+  const double per_row = static_cast<double>(a.values.size) / static_cast<double>(a.count + 1) + 1;
+  // Sums are kept short, for their rounding, but long enough to pay for adding them up.
+  const size_t step = std::max<size_t>(
+      480, static_cast<size_t>(2 * static_cast<double>(n * n) / (per_row * per_row)));
+  const size_t lanes = std::min<size_t>(checked_threads(options), ceil_div(a.count, 4 * step));
+  std::vector<std::vector<double>> totals(lanes);
+  parallel_for(lanes, options.threads, [&](size_t lane) {
+    SparseReader<double> reader(a, {}, 0);
+    std::vector<double> sums(n * n);
+    totals[lane].resize(lane > 0 ? n * n : 0);
+    double* total = lane > 0 ? totals[lane].data() : half.data();
+    for_each_aligned({a.count * lane / lanes, a.count * (lane + 1) / lanes}, step, [&](Range part) {
+      for_each_aligned(part, reader.step(), [&](Range some) {
+        checkpoint();
+        const SparseRows<double> rows = reader.read(some);
+        const double* own = scales.empty() ? nullptr : &scales[some.begin];
+        rows.wide_columns ? add_pairs<std::int64_t>(rows, own, n, sums.data())
+                          : add_pairs<std::int32_t>(rows, own, n, sums.data());
+      });
+      for (size_t i = 0; i < n * n; ++i) total[i] += std::exchange(sums[i], 0);
+    });
+  });
+  for (const std::vector<double>& total : totals) {
+    for (size_t i = 0; i < total.size(); ++i) half[i] += total[i];
+  }
 }
 
 template <class T>

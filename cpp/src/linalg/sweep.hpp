@@ -31,6 +31,11 @@ struct Sweep {
 template <class T>
 void run(const Sweep<T>& sweep, const Options& options);
 
+/// Adds a matrix H such that H + H' = M' M, for M = diag(scales) A. A is as for a Sweep, and the
+/// time goes as the squares of its rows' counts.
+void add_half_gram(const SparseView& a, std::span<const double> scales, std::span<double> half,
+                   const Options& options);
+
 /// Writes diag(scales) (A - 1 offset'), which is worked out in T and then rounded to its type.
 template <class T>
 void write_rows(const DenseView& a, std::span<const T> offset, std::span<const T> scales,

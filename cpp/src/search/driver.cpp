@@ -18,6 +18,9 @@ constexpr size_t kScannedTogether = 128;
 constexpr size_t kLongestRound = 1 << 15;
 /// Reranking a row here and there costs a query about eight times what a row of an exact scan does.
 constexpr size_t kRerankCost = 8;
+/// The same where all the rows are likely to be in the cache.
+constexpr size_t kCachedRerankCost = 3;
+constexpr size_t kCachedValues = 4 << 20;
 /// With fewer rows than this for each result, exact search was quicker on all the data tried.
 constexpr size_t kRowsPerResult = 64;
 /// Where fewer than one row in this many is allowed, scoring just those beats scanning codes.
@@ -269,11 +272,12 @@ class Search {
   [[nodiscard]] bool is_hopeless(const Pursuit& pursuit, size_t reached) const {
     const size_t first = std::min(reached, pursuit.ranking().first_row());
     const size_t scanned = reached - first;
-    const size_t all = std::min(rows_ - first, kRerankCost * allowed_);
+    const bool cached = !store_.serial && rows_ <= kCachedValues / width_of(store_.corpus);
+    const size_t cost = cached ? kCachedRerankCost : kRerankCost;
+    const size_t all = std::min(rows_ - first, cost * allowed_);
     const bool telling = scanned >= (rows_ - first) / 16 &&
                          (request_.radius || scanned >= kRowsPerResult * request_.top);
-    return pursuit.unresolved() > all / kRerankCost ||
-           (telling && pursuit.unresolved() > scanned / 2);
+    return pursuit.unresolved() > all / cost || (telling && pursuit.unresolved() > scanned / 2);
   }
 
   const Store& store_;

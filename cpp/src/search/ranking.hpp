@@ -18,6 +18,11 @@ struct Scored {
   size_t row;
 
   auto operator<=>(const Scored& other) const = default;
+  /// The same order without a branch, which heaps and selections could not foresee.
+  bool operator<(const Scored& other) const {
+    return (static_cast<int>(score < other.score) |
+            (static_cast<int>(score == other.score) & static_cast<int>(row < other.row))) != 0;
+  }
 };
 
 class Ranking {

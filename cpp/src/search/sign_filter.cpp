@@ -121,10 +121,13 @@ class SignFilter final : public Filter {
     for (size_t run = rows.begin / kRunRows; run * kRunRows < rows.end; ++run) {
       for (size_t first = 0, count = 0; first < probes.size(); first += count) {
         const size_t stage = stage_of(probes[first]);
-        for (count = 1; count < kQueriesScanned && first + count < probes.size() &&
-                        stage_of(probes[first + count]) == stage;) {
+        const auto scans_alike = [&](size_t i) {
+          return i < probes.size() && stage_of(probes[i]) == stage &&
+                 !is_sampled(queries_[probes[i].query], run);
+        };
+        for (count = 1;
+             count < kQueriesScanned && scans_alike(first) && scans_alike(first + count);)
           ++count;
-        }
         scan_run(run, stage, std::span(probes).subspan(first, count), hits.data());
       }
     }
@@ -160,9 +163,14 @@ class SignFilter final : public Filter {
     double base = 0;          // the query's own term of each score
     double least_base = 0;
     std::vector<BlockLimits> least_penalties{};  // of the first run, at each prefix
+    std::vector<BlockPenalties> penalties{};     // of the first run, if it has been sampled in full
     size_t stage = 0;
     double planned_for = -kInfinity;
   };
+
+  static bool is_sampled(const Query& query, size_t run) {
+    return run == 0 && !query.penalties.empty();
+  }
 
   [[nodiscard]] size_t sections(size_t stage) const {
     return ceil_div(table_.stages[stage], kSectionSigns);
@@ -187,21 +195,11 @@ class SignFilter final : public Filter {
   [[nodiscard]] Query prepare(RotatedQuery rotated) const {
     Query query{std::move(rotated),
                 std::vector<std::uint8_t>(sections(last_) * kSectionTableBytes)};
-    const auto per_size = static_cast<float>(2 / step_);
+    kernel_set().penalty_tables(query.rotated.direction.data(), ceil_div(table_.stages.back(), 4),
+                                static_cast<float>(2 / step_), query.tables.data());
     double& best = query.best_product;
     for (size_t group = 0; 4 * group < table_.stages.back(); ++group) {
       const float* s = &query.rotated.direction[4 * group];
-      std::array<float, 16> penalties{0.5F};
-      for (size_t i = 0; i < 4; ++i) penalties[0] += per_size * std::max(0.0F, -s[i]);
-      for (size_t i = 0; i < 4; ++i) {
-        for (size_t low = 0; low < 1U << i; ++low) {
-          penalties[low | 1U << i] = penalties[low] + per_size * s[i];
-        }
-      }
-      for (size_t signs = 0; signs < 16; ++signs) {
-        query.tables[16 * group + signs] =
-            static_cast<std::uint8_t>(std::min(static_cast<int>(penalties[signs]), kMostPenalty));
-      }
       best += std::abs(s[0]) + std::abs(s[1]) + std::abs(s[2]) + std::abs(s[3]);
       const size_t stage = query.stages.size();
       if (4 * (group + 1) < table_.stages[stage]) continue;
@@ -223,8 +221,7 @@ class SignFilter final : public Filter {
   void sample(Query& query, size_t run, std::vector<Candidate>* best_rows) const {
     const SignRun signs = signs_of(run);
     const size_t count = table_.rows_of(run).size();
-    const Scratch<BlockPenalties> sums(signs.blocks);
-    std::fill_n(sums.data(), signs.blocks, BlockPenalties{});
+    std::vector<BlockPenalties> sums(signs.blocks);
     // Places past the last row, and rows that are not allowed, must not count as a block's best.
     for (size_t block = 0; block < signs.blocks; ++block) {
       const size_t present = std::min(kBlockRows, count - block * kBlockRows);
@@ -250,6 +247,7 @@ class SignFilter final : public Filter {
       best[block] = {static_cast<std::uint16_t>(place), least[block]};
     }
     add_candidates(query, run, std::span(best).first(signs.blocks), kInfinity, *best_rows);
+    if (run == 0) query.penalties = std::move(sums);
   }
 
   [[nodiscard]] SignQuery for_kernel(const Query& query, size_t run, double threshold) const {
@@ -267,7 +265,11 @@ class SignFilter final : public Filter {
       scanned[i] = for_kernel(queries_[probes[i].query], run, probes[i].threshold);
       scanned[i].hits = hits + i * kRunRows;
     }
-    kernel_set().scan_signs(signs_of(run), {stage, last_ + 1}, scanned.data(), probes.size());
+    if (const Query& first = queries_[probes[0].query]; is_sampled(first, run)) {
+      kernel_set().select_signs(signs_of(run), last_, first.penalties.data(), scanned[0]);
+    } else {
+      kernel_set().scan_signs(signs_of(run), {stage, last_ + 1}, scanned.data(), probes.size());
+    }
     for (size_t i = 0; i < probes.size(); ++i) {
       add_candidates(queries_[probes[i].query], run, {scanned[i].hits, scanned[i].hit_count},
                      probes[i].threshold, *probes[i].found);

@@ -18,8 +18,8 @@ from .operators import Operator, Transposed, Wrapped
 TOLERANCE, OVERSAMPLE = 1e-3, 10
 # One panel of the core's products. Narrow blocks need the fewest vectors in all.
 NARROW_BLOCK = 16
-# Up to this m n^2, a QR factorisation takes no longer than setting up anything else.
-SMALL = 10**7
+# Up to this m n^2, nearly full accuracy takes no longer than setting up anything else.
+SMALL, SMALL_TOLERANCE = 10**7, 1e-11
 
 
 class Accuracy(NamedTuple):
@@ -190,10 +190,10 @@ def _directions(
     """Squaring M is quick, but loses singular values that are small beside the largest."""
     (m, n), tolerance = M.shape, accuracy.tolerance or TOLERANCE
     is_direct = _gram_is_cheaper(M, rank)
+    if m * n * n <= SMALL:
+        M, is_direct, tolerance = M.in_type(np.float64), True, min(tolerance, SMALL_TOLERANCE)
     for dtype in dict.fromkeys([M.dtype, np.dtype(np.float64)]):
         M = M.in_type(dtype)
-        if m * n * n <= SMALL:
-            return M.in_type(np.float64), _by_qr(M.in_type(np.float64), rank)
         # Most of a spectrum usually spans more than float32's squares can.
         if (tolerance < 100 * np.finfo(dtype).eps or 2 * rank > n) and dtype != np.float64:
             continue
@@ -211,7 +211,8 @@ def _directions(
 def _gram_is_cheaper(M: Operator, rank: int) -> bool:
     """In multiplications, with an eigendecomposition counted by its time beside a product."""
     (m, n), vectors = M.shape, 3 * rank + 100  # about what Lanczos needs
-    return n <= vectors or (M.is_dense and m * n * n / 2 + 8 * n**3 < 2.5 * m * n * vectors)
+    gram, product = (m * n * n / 2, 2.5 * m * n) if M.is_dense else (16 * M.pairs, 6 * M.entries)
+    return n <= vectors or gram + 8 * n**3 < product * vectors
 
 
 def _by_gram(M: Operator, rank: int) -> Directions:

@@ -1,6 +1,8 @@
 """A user's rows as an operator: centred and weighted as they are read, and never copied whole."""
 
 import dataclasses
+import functools
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -20,6 +22,10 @@ SAMPLED_ROWS = 63
 FAR, FAR_IF_SPARSE = 2, 32
 # BLAS, which packs its operands, is quicker for more vectors than this.
 WIDEST_SWEPT = 64
+# Beyond this width, pairs of entries would be added all over main memory.
+WIDEST_PAIRED = 2048
+# Centring implicitly can magnify a Gram matrix's rounding this much.
+MARGIN = 32
 # Beyond this, a file is unlikely to stay in the page cache from one pass to the next.
 CACHED_BYTES = 2**30
 
@@ -68,12 +74,23 @@ class DataMatrix(Operator):
     def implicit_squares(self) -> float:
         return 0 if self.mean is None else self.weight * float(np.square(self.mean).sum())
 
+    @functools.cached_property
+    def pairs(self) -> float:
+        if self.is_dense or not self.rows.in_memory or self.shape[1] > WIDEST_PAIRED:
+            return math.inf
+        counts = np.diff(self.rows.stored().indptr).astype(np.float64)
+        return float(np.square(counts).sum()) / 2
+
     @property
     def T(self) -> "TransposedData":
         return TransposedData(self)
 
     def in_type(self, dtype: Any) -> "DataMatrix":
-        return dataclasses.replace(self, dtype=np.dtype(dtype))
+        if dtype == self.dtype:
+            return self
+        other = dataclasses.replace(self, dtype=np.dtype(dtype), mean=None)
+        # A Gram matrix is only as exact as the mean that is taken out of it.
+        return other if self.mean is None else other._less_its_mean()
 
     def scaled(self, factor: float) -> "DataMatrix":
         return dataclasses.replace(self, scales=factor * self._scales_of(slice(None)))
@@ -90,9 +107,11 @@ class DataMatrix(Operator):
 
         With `each_column`, even one that varies far less than the others keeps its digits.
         """
-        moved = self._near_the_origin(each_column)
-        total = moved.times_transposed(self._scales_of(slice(None))[:, None])[:, 0]
-        return dataclasses.replace(moved, mean=total.astype(np.float64) / self.weight)
+        return self._near_the_origin(each_column)._less_its_mean()
+
+    def _less_its_mean(self) -> "DataMatrix":
+        total = self.times_transposed(self._scales_of(slice(None))[:, None])[:, 0]
+        return dataclasses.replace(self, mean=total.astype(np.float64) / self.weight)
 
     def less(self, center: Array) -> "DataMatrix":
         moved = self._near_the_origin()
@@ -232,7 +251,7 @@ class DataMatrix(Operator):
 
     def gram(self, dtype: Any = None) -> Array:
         if not self.is_dense:
-            return super().gram()
+            return self._sparse_gram()
         dtype, gram = np.dtype(dtype or self.dtype), np.zeros((self.shape[1],) * 2)
         with np.errstate(all="ignore"):  # the caller checks the result
             for _, block in self._with_mean(self._spans(block_height(len(gram)), dtype), dtype):
@@ -240,6 +259,20 @@ class DataMatrix(Operator):
             if self.mean is not None:
                 gram -= self.weight * np.multiply.outer(self.mean, self.mean)
         return gram
+
+    def _sparse_gram(self) -> Array:
+        n = self.shape[1]
+        if self.pairs > self.entries * n / 8:  # full rows are quicker by panels
+            return super().gram()
+        half = np.zeros((n, n))
+        scales = None if self.scales is None else self.scales.astype(np.float64)
+        _core.add_half_gram(sparse.for_core(self.rows.stored(), 1), scales, half)
+        with np.errstate(all="ignore"):  # the caller checks the result
+            gram = half + half.T
+            if self.mean is not None:
+                gram -= self.weight * np.multiply.outer(self.mean, self.mean)
+            has_cancelled = (2 * half.diagonal() > MARGIN * gram.diagonal()).any()
+        return super().gram() if has_cancelled else gram
 
     def squared_norm(self) -> float:
         """The sum of its entries' squares."""

@@ -22,6 +22,8 @@ SMALL = 200_000
 SQUARE_FREELY, SQUARE_IF_NEEDED = 512, 4096
 # From these many columns on, a Gram matrix costs more than a sketch and its iterations.
 MOST_FOR_GRAM, MOST_FOR_SPARSE_GRAM = 2000, 128
+# Sparse rows with up to this many pairs for each entry count as dense ones do.
+PAIRS_AN_ENTRY = 30
 # From this many on, it is worth asking a sample whether the Gram matrix will do.
 PROBED_FROM = 96
 # From this many on, a Gram matrix in float32 saves more than the iterations that it then needs.
@@ -111,7 +113,8 @@ class Problem:
         return Outcome(direct.by_lapack(whole, self.B, self.ridge, self.cutoff), "lapack")
 
     def _tries_gram(self, M: DataMatrix | TransposedData) -> bool:
-        most = MOST_FOR_GRAM if M.is_dense else MOST_FOR_SPARSE_GRAM
+        is_quick = M.is_dense or M.pairs <= PAIRS_AN_ENTRY * M.entries
+        most = MOST_FOR_GRAM if is_quick else MOST_FOR_SPARSE_GRAM
         return M.shape[1] <= most or not self._is_worth_sketching(M)
 
     def _from_gram(self, M: DataMatrix | TransposedData) -> Preconditioner | None:

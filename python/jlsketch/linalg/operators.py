@@ -1,6 +1,7 @@
 """Matrices as the solvers see them: by their products."""
 
 import dataclasses
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any
@@ -23,6 +24,11 @@ class Operator(ABC):
     def implicit_squares(self) -> float:
         """What `gram` first adds and then subtracts again, at a cost in digits."""
         return 0
+
+    @property
+    def pairs(self) -> float:
+        """The multiplications in a Gram matrix, where that can be made from sparse rows."""
+        return math.inf
 
     @abstractmethod
     def times(self, V: Array) -> Array: ...

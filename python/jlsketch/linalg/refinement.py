@@ -11,13 +11,11 @@ import numpy as np
 
 from ..data import Array
 from . import blas
-from .matrix import DataMatrix
+from .matrix import MARGIN, DataMatrix
 from .preconditioners import EXACT_ENOUGH, SKETCH_FAILED, Preconditioner
 from .tall import EPS, column_norms
 
 MOST_ROUNDS = 8
-# Centring implicitly can magnify a Gram matrix's rounding this much.
-MARGIN = 32
 
 
 class Found(NamedTuple):

@@ -28,6 +28,9 @@ from .stores.base import Scope, search_scopes
 from .stores.faiss import FaissStore
 from .stores.remote import cluster_of, shard
 
+# Up to these many, the general checks of a call would be a large part of its time.
+FEW_QUERIES = 64
+
 
 class Index:
     """Nearest-neighbour search at a stated recall, over rows that can be added and removed.
@@ -154,8 +157,8 @@ class Index:
         now, top = self._now, integer("top", top)
         candidates = self._shortlist_length(top, candidates, recall)
         is_plain = candidates is None and where is None and among is None
-        if is_plain and (one := self._search_one(now, queries, top, recall, threads)):
-            return one
+        if is_plain and (found := self._search_few(now, queries, top, recall, threads)):
+            return found
         batch = _as_queries(now.scheme, queries)
         scopes = self._scopes(now, where, among, len(batch))
         top = min(top, sum(map(len, scopes)))
@@ -165,13 +168,14 @@ class Index:
         ids, values = now.ids_of(rows), values.astype(_result_type(now.scheme, batch), copy=False)
         return (ids[0], values[0]) if batch.is_vector else (ids, values)
 
-    def _search_one(
-        self, now: Snapshot, query: Any, top: int, recall: Any, threads: int | None
+    def _search_few(
+        self, now: Snapshot, queries: Any, top: int, recall: Any, threads: int | None
     ) -> tuple[Array, Array] | None:
-        """The quick way for a service's one float32 query. The other way names any mistake."""
+        """The quick way for a service's few float32 queries. The other way names any mistake."""
         scheme = now.scheme
-        is_one = type(query) is np.ndarray and query.ndim > 0 and query.dtype == np.float32
-        if not (is_one and scheme.uses_codes and query.shape[:-1] in ((), (1,))):
+        if not (type(queries) is np.ndarray and queries.dtype == np.float32 and scheme.uses_codes):
+            return None
+        if not (queries.ndim == 1 or (queries.ndim == 2 and 0 < len(queries) <= FEW_QUERIES)):
             return None
         scopes, request = (
             self._scopes(now, None, None, 1),
@@ -182,12 +186,13 @@ class Index:
         parts = tuple([scope.part(None, request) for scope in scopes])
         try:
             _, rows, values, _ = _core.search(
-                parts, query.reshape(1, -1), request.for_core(), threads
+                parts, np.atleast_2d(queries), request.for_core(), threads
             )
         except ValueError:
             return None
         ids, values = now.ids_of(rows), values.astype(np.promote_types(scheme.dtype, np.float32))
-        return (ids, values) if query.ndim == 1 else (ids[None], values[None])
+        shape = *queries.shape[:-1], -1
+        return ids.reshape(shape), values.reshape(shape)
 
     def within(
         self,
