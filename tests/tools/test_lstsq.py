@@ -201,8 +201,8 @@ def test_harwell_boeing_problems(shared, name, least):
     assert direct.residual_norm == pytest.approx(least, rel=1e-5)
     # They are too short to be sketched. Repeating their rows keeps the solution.
     sketch = jl.SparseJL(4 * len(b), 4 * A.shape[1], seed=0, nonzeros=8)
-    for method, given in [("cholesky", None), ("precondition", sketch)]:
-        repeated = jl.lstsq(sparse.vstack([A] * 4), np.tile(b, 4), sketch=given)
+    for method, p in [("cholesky", None), ("precondition", sketch)]:
+        repeated = jl.lstsq(sparse.vstack([A] * 4), np.tile(b, 4), sketch=p)
         assert repeated.method == method
         assert norm(repeated.x - direct.x) < 1e-10 * norm(direct.x)
 

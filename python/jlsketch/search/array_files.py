@@ -1,5 +1,6 @@
 """Files of arrays, which are mapped into memory and checked on first use."""
 
+import math
 import mmap
 import os
 import secrets
@@ -39,8 +40,8 @@ class MappedFile:
 
     def view(self, described: Mapping[str, Any]) -> Array:
         dtype, shape, offset = np.dtype(described["dtype"]), described["shape"], described["offset"]
-        if dtype.kind not in "biuf" or offset % dtype.itemsize:
-            raise ValueError(f"{self.path} cannot hold {dtype} at byte {offset}")
+        if offset % dtype.itemsize or offset + math.prod(shape) * dtype.itemsize > len(self.bytes):
+            raise ValueError(f"{self.path} cannot hold {shape} of {dtype} at byte {offset}")
         return np.ndarray(shape, dtype, self.bytes, offset)
 
     def checked(self, name: str, described: Mapping[str, Any]) -> Array:
@@ -50,6 +51,13 @@ class MappedFile:
         is_padded = not self.bytes[end : end + -end % ALIGNMENT].any()
         if not is_padded or described["crc32"] not in (None, zlib.crc32(array.data)):
             raise ValueError(f"{self.path} is damaged: {name!r} does not match its checksum")
+        return array
+
+    def places(self, name: str, described: Mapping[str, Any], count: int) -> Array:
+        """An array of places among `count` things."""
+        array = self.checked(name, described)
+        if not 0 <= array.min() <= array.max() < count:
+            raise ValueError(f"{self.path} is damaged: {name!r} must lie in [0, {count})")
         return array
 
 

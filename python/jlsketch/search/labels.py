@@ -61,9 +61,11 @@ class Column:
     def to_json(self) -> bytes:
         return json.dumps(self.values, default=_tagged).encode()
 
-    @classmethod
-    def from_json(cls, text: bytes, codes: Array) -> "Column":
-        return cls(json.loads(text, object_hook=_untagged), codes)
+    @staticmethod
+    def values_from_json(text: bytes) -> list[Any]:
+        if not isinstance(values := json.loads(text, object_hook=_untagged), list):
+            raise ValueError(f"a label's values must be a list, not {values!r:.200}")
+        return values
 
 
 def checked_labels(labels: Any, count: int, is_vector: bool) -> dict[str, list[Any]]:

@@ -39,8 +39,6 @@ def load(folder: Path) -> tuple[Snapshot, str]:
             if (latest := manifest.read(folder)) == content:
                 raise ValueError(f"{error.filename} is missing from the index") from None
             content = latest
-        except (TypeError, KeyError, AttributeError) as error:
-            raise ValueError(f"{folder / manifest.NAME} is invalid: {error!r}") from error
 
 
 def _held(folder: Path, empty: Snapshot, entry: dict[str, Any]) -> Held:
@@ -49,6 +47,8 @@ def _held(folder: Path, empty: Snapshot, entry: dict[str, Any]) -> Held:
         return Held.whole(segment)
     file = MappedFile(folder / Path(live["name"]).name, live["size"])
     bits = file.checked("live", live["arrays"]["live"]).copy()
+    if np.count_nonzero(np.unpackbits(bits, count=segment.size, bitorder="little")) != live["rows"]:
+        raise ValueError(f"{file.path} does not leave {live['rows']:,} rows")
     return Held(segment, live["rows"], bits)
 
 

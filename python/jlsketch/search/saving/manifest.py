@@ -12,39 +12,25 @@ from ...pipeline import Artifact, Preprocessing
 from ..metrics import metric_named
 from ..scheme import Scheme
 from ..snapshot import Snapshot
+from . import schema
 
 NAME, FORMAT, VERSION = "index.json", "jlsketch-index", 1
-FIELDS = (
-    "revision",
-    "metric",
-    "recall",
-    "artifact",
-    "bits",
-    "n_components",
-    "seed",
-    "rerank",
-    "n_features",
-    "feature_names",
-    "first_index",
-    "dtype",
-    "sparse",
-    "ids",
-    "next_row_number",
-    "labels",
-    "segments",
-)
 
 
 def read(folder: Path) -> dict[str, Any]:
-    return sealed.load(
-        folder / NAME, "index", lambda it: sealed.unseal(it, FORMAT, {VERSION: FIELDS})
-    )
+    return sealed.load(folder / NAME, "index", _checked)
+
+
+def _checked(found: Any) -> dict[str, Any]:
+    content = sealed.unseal(found, FORMAT, {VERSION: schema.INDEX})
+    schema.check(content)
+    return content
 
 
 def of(snapshot: Snapshot, segments: list[dict[str, Any]]) -> dict[str, Any]:
     scheme = snapshot.scheme
     steps = None if scheme.artifact else scheme.steps
-    return {
+    content = {
         "format": FORMAT,
         "version": VERSION,
         "revision": secrets.token_hex(16),
@@ -65,6 +51,8 @@ def of(snapshot: Snapshot, segments: list[dict[str, Any]]) -> dict[str, Any]:
         "labels": list(snapshot.label_names),
         "segments": segments,
     }
+    schema.check(content)  # what could not be loaded must not replace what can
+    return content
 
 
 def without_segments(content: Mapping[str, Any]) -> Snapshot:

@@ -51,14 +51,19 @@ class SavedSegment(Segment):
         matrix = self.files[-1].view(link) if link else self._array("originals")
         checksums = Checksums(self._array("row checksums"), str(self.files[-1].path), link)
         corpus = scheme.corpus(matrix, checksums=checksums)
-        return corpus.select(self._array("subset"), False) if "subset" in self._arrays else corpus
+        if "subset" not in self._arrays:
+            return corpus
+        return corpus.select(
+            self._file.places("subset", self._arrays["subset"], len(matrix)), False
+        )
 
     @functools.cached_property
     def store(self) -> Store:  # type: ignore[override]
         kind, values = self._entry["store"], self._entry["values"]
         contents = {name: self._array(f"store {name}") for name in _after("store ", self._arrays)}
         store = self._scheme.restored(kind, self._corpus(), values | contents)
-        self._require_rows(len(store.corpus))
+        if (count := len(store.corpus)) != self.size:
+            raise ValueError(f"{self._file.path} holds {count:,} rows, not {self.size:,}")
         return store
 
     @functools.cached_property
@@ -68,17 +73,13 @@ class SavedSegment(Segment):
         has_texts = "id texts" in self._arrays
         texts = PackedTexts(self._array("id texts"), self._array("id ends")) if has_texts else None
         ids = Ids(self._array("id keys"), texts)
-        ids.order = self._array("id order") if "id order" in self._arrays else None
-        self._require_rows(len(ids))
+        order = self._arrays.get("id order")
+        ids.order = order and self._file.places("id order", order, self.size)
         return ids
 
     @functools.cached_property
     def labels(self) -> Mapping[str, Column]:  # type: ignore[override]
         return _SavedLabels(self._file, self._arrays)
-
-    def _require_rows(self, count: int) -> None:
-        if count != self.size:
-            raise ValueError(f"{self._file.path} holds {count:,} rows, not {self.size:,}")
 
     def verify(self) -> None:
         for name in self._arrays:
@@ -95,9 +96,12 @@ class _SavedLabels(Mapping[str, Column]):
 
     def __getitem__(self, name: str) -> Column:
         if name not in self._read:
-            keys = f"label values {name}", f"label codes {name}"
-            values, codes = (self._file.checked(key, self._arrays[key]) for key in keys)
-            self._read[name] = Column.from_json(values.tobytes(), codes)
+            key = f"label values {name}"
+            values = Column.values_from_json(self._file.checked(key, self._arrays[key]).tobytes())
+            key = f"label codes {name}"
+            self._read[name] = Column(
+                values, self._file.places(key, self._arrays[key], len(values))
+            )
         return self._read[name]
 
     def __iter__(self) -> Iterator[str]:
