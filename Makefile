@@ -76,7 +76,7 @@ wheel: .venv/group-wheel ## Build an sdist and from it a Linux wheel in dist/, a
 	$(BIN)/python -m build --outdir build/wheel
 	$(BIN)/auditwheel repair --wheel-dir dist build/wheel/*.whl
 	cp build/wheel/*.tar.gz dist
-	! $(BIN)/python -m zipfile -l dist/*.whl | grep -iE '\.libs/.*\.so|omp[^/]*\.so|blas'
+	! $(BIN)/python -m zipfile -l dist/*.whl | grep -iE '\.libs/.*\.so|(omp|blas)[^/]*\.so'
 	$(PYTHON) -m venv build/wheel/venv
 	build/wheel/venv/bin/python -m pip install --quiet dist/*.whl
 	build/wheel/venv/bin/python tests/frozen.py

@@ -11,7 +11,7 @@ EXCERPTS = {
     "projecting": {
         "srht": "^SRHT, (8192|32768|one vector)",
         "dense": r"512, float32|^Rotation, \d{5}",
-        "sparse": r"MKL|as strings|as dicts|200,000 x 256 to 2048 rows, float64 .*clarkson",
+        "sparse": r"MKL|one vector|CSC.*same|as strings|as dicts|2048 rows, float64 .*clarkson",
         "sweep": "^Geometric|^Cases under",
     },
     "transform": {"fwht": r"^(2\^(10|20)|65536 x 256), float32, in place|Geometric"},
@@ -29,6 +29,7 @@ EXCERPTS = {
     },
     "measuring": {"audit": "^`(audit|tune)"},
     "tensors": {"pytorch": "8,192|of 1 x|index_add_|Rotation|Sketch` .* by"},
+    "jobs": {"jobs": "Geometric|^Cases under"},
     "files": {"cli": r"^`project` of [\d,]+ x"},
 }
 

@@ -90,7 +90,9 @@ class DocumentReader {
   [[nodiscard]] py::object tokens_of(py::handle document) const {
     if (!PyList_Check(document.ptr()) && !PyTuple_Check(document.ptr())) {
       if (is_text(document)) {
-        refuse(" is a single string, but must be an iterable of tokens; split it into words first");
+        refuse(
+            " is a single string, but must be an iterable of tokens; split it into words first, "
+            "and put even one document in a list");
       }
       if (py::hasattr(document, "items") && !py::hasattr(document, "iloc")) {
         return document.attr("items")();

@@ -159,6 +159,12 @@ def test_other_files_and_other_writers_are_refused():
         with pytest.raises(ValueError, match="another writer has saved to it"):
             index.save("ix")
     assert len(jl.Index.load("ix")) == 4999
+    (third := jl.Index(X[:100])).save("ix", replace=True)
+    third.remove(0)
+    third.save("ix")
+    assert len(jl.Index.load("ix")) == 99
+    with pytest.raises(ValueError, match=r"notes\.txt"):
+        third.save(".", replace=True)
 
 
 def test_a_full_disk_leaves_the_last_index_whole():

@@ -32,7 +32,7 @@ FULL = jl.Artifact(
 
 
 def encoded(value):
-    """The bytes under the checksum, as docs/artifacts.md defines them."""
+    """The bytes under the checksum, as docs/format.md defines them."""
     if value is None or isinstance(value, bool):
         return {None: b"n", True: b"t", False: b"f"}[value]
     if isinstance(value, int | float):

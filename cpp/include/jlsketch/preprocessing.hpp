@@ -1,4 +1,4 @@
-// The steps that an artifact takes before its map. docs/artifacts.md defines their arithmetic.
+// The steps that an artifact takes before its map. docs/production.md defines their arithmetic.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,4 @@
-"""JSON files with a checksum, so that an edit or damage shows. docs/artifacts.md defines it."""
+"""JSON files with a checksum, so that an edit or damage shows. docs/format.md defines it."""
 
 import json
 import struct

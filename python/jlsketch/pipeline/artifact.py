@@ -1,4 +1,4 @@
-"""A map frozen with all that gives its output meaning. docs/artifacts.md defines the file."""
+"""A map frozen with all that gives its output meaning. docs/format.md defines the file."""
 
 import contextlib
 import dataclasses

@@ -1,4 +1,4 @@
-"""What a baseline keeps of the data itself. docs/artifacts.md defines each figure."""
+"""What a baseline keeps of the data itself. docs/format.md defines each figure."""
 
 import math
 from dataclasses import dataclass

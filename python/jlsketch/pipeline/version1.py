@@ -1,4 +1,4 @@
-"""Version 1 of the artifact file, as docs/artifacts.md defines it.
+"""Version 1 of the artifact file, as docs/format.md defines it.
 
 It is frozen. Every field is spelt out here and not taken from a class, so that a class can gain
 fields while these files stay readable.

@@ -1,4 +1,4 @@
-"""Version 2 of the artifact file, as docs/artifacts.md defines it: version 1 and these settings."""
+"""Version 2 of the artifact file, as docs/format.md defines it: version 1 and these settings."""
 
 from . import version1
 

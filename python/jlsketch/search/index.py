@@ -261,21 +261,21 @@ class Index:
                 values[which] = now.held[place].segment.label(name)[rows]
         return {name: values[0] for name, values in found.items()} if _is_one(ids) else found
 
-    def save(self, folder: FilePath, originals: str = "copy") -> None:
+    def save(self, folder: FilePath, originals: str = "copy", *, replace: bool = False) -> None:
         """Writes what the folder lacks. If that fails or is killed, what it held stays whole.
 
         With `originals="link"`, the file that X is mapped from is named, and not copied. A folder
-        that holds anything else, or that another writer has saved to, is refused.
+        with other files is refused. So is one that holds another index, or that another writer has
+        saved to, unless `replace`.
         """
-        self._save(Path(folder), one_of("originals", originals, ("copy", "link")) == "link")
-
-    def _save(self, folder: Path, link: bool, replace: bool = False) -> None:
+        link = one_of("originals", originals, ("copy", "link")) == "link"
+        replace = flag("replace", replace)
         if self._uses_faiss:
             raise ValueError("an index with a faiss_index cannot be saved: use faiss.write_index")
         with self._saving:
             with self._updating:
                 self._publish(now := self._now.sealed())
-            saving.save(now, folder, link, None if replace else self._revisions)
+            saving.save(now, Path(folder), link, self._revisions, replace)
 
     @classmethod
     def load(cls, folder: FilePath) -> "Index":
@@ -441,6 +441,11 @@ def _first_stores(
 
 
 def _as_queries(scheme: Scheme, queries: Any) -> Rows:
+    if isinstance(queries, str):
+        raise TypeError(
+            f"queries must be vectors, or lists of tokens for a hashing artifact, not the text "
+            f"{queries[:40]!r}: to search by an id, pass index.get(id)"
+        )
     batch = scheme.steps.rows(queries, "queries") if scheme.steps else as_rows(queries, "queries")
     if batch.matrix.dtype.kind in "iu" and batch.dtype == np.float64:
         batch.require_measurable()

@@ -76,7 +76,7 @@ def build(
     index = jl.Index(
         table, artifact, ids=table.label(ids), labels=labels, **options.given(**settings)
     )
-    index._save(folder, link, replace=force)
+    index.save(folder, "link" if link else "copy", replace=force)
     _report(index, folder, as_json, added=len(index))
 
 

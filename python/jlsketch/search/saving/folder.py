@@ -52,8 +52,8 @@ def _held(folder: Path, empty: Snapshot, entry: dict[str, Any]) -> Held:
     return Held(segment, live["rows"], bits)
 
 
-def save(snapshot: Snapshot, folder: Path, link: bool, revisions: set[str] | None) -> None:
-    """The folder must be at one of the `revisions`, which are kept up to date. None is any."""
+def save(snapshot: Snapshot, folder: Path, link: bool, revisions: set[str], replace: bool) -> None:
+    """Without `replace`, the folder must be at one of the `revisions`. They are kept up to date."""
     folder.mkdir(exist_ok=True)
     names = (path.name for path in folder.iterdir())
     if others := [
@@ -64,19 +64,18 @@ def save(snapshot: Snapshot, folder: Path, link: bool, revisions: set[str] | Non
         )
     with _locked(folder):
         old = manifest.read(folder) if (folder / manifest.NAME).exists() else None
-        if old and revisions is not None and old["revision"] not in revisions:
+        if old and not replace and old["revision"] not in revisions:
             raise ValueError(
                 f"{folder} holds another index, or another writer has saved to it since this one "
-                "read it: load it again, or save to a new folder"
+                "read it: load it again, save to a new folder, or pass replace=True"
             )
         present = {entry["file"]["name"]: entry for entry in old["segments"]} if old else {}
         try:
             entries = [_entry(folder, snapshot, held, link, present) for held in snapshot.held]
             new = manifest.of(snapshot, entries)
-            if revisions is not None:
-                revisions.add(new["revision"])
+            revisions.add(new["revision"])
             _replace_manifest(folder, new)
-            if old and revisions is not None:
+            if old:
                 revisions.discard(old["revision"])
         except OSError as error:
             raise OSError(
