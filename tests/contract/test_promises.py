@@ -50,11 +50,19 @@ def test_scattered_entries_keep_their_order(p, layout):
     )
 
 
-@pytest.mark.parametrize(("k", "nonzeros", "dtype"), [(1, 1, "f4"), (70, 1, "f8"), (301, 2, "f4")])
-def test_a_tall_matrix_sums_in_order(k, nonzeros, dtype):
-    """Over 16 MB of long rows are read in the order of the sketch's rows, not their own."""
-    p = jl.SparseJL(16_000, k, seed=3, nonzeros=nonzeros)
-    x = values(np.random.default_rng(0), (16_000, 275), dtype)
+@pytest.mark.parametrize(
+    ("shape", "k", "nonzeros", "dtype"),
+    [
+        ((16_000, 275), 1, 1, "f4"),
+        ((16_000, 275), 70, 1, "f8"),
+        ((16_000, 275), 301, 2, "f4"),
+        *(((70, 64 * 512 + left_over), 3, 1, "f8") for left_over in (1, 5, 8, 11)),
+    ],
+)
+def test_a_tall_matrix_sums_in_order(shape, k, nonzeros, dtype):
+    """Over 16 MB of long rows are read in the order of the sketch's rows, 4 KB at a time."""
+    p = jl.SparseJL(shape[0], k, seed=3, nonzeros=nonzeros)
+    x = values(np.random.default_rng(0), shape, dtype)
     expected = p.transform(x.T.copy()).T
     for threads in (1, 2, 7):
         assert_same_bits(p.transform(x, axis=0, threads=threads), expected)

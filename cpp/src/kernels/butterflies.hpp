@@ -13,13 +13,13 @@ inline constexpr size_t kGroup = kRegisters / 2;
 /// A slow pace asks for each line several times.
 template <size_t Lines>
 struct Pacer {
-  const void* next;
-  ptrdiff_t step;
+  std::uintptr_t next;
+  size_t step;
 
   JLSKETCH_INLINE void advance() {
     unroll<Lines>([&](auto) JLSKETCH_LAMBDA {
-      prefetch(next);
-      next = reinterpret_cast<const void*>(reinterpret_cast<std::intptr_t>(next) + step);
+      prefetch(nullptr, static_cast<ptrdiff_t>(next));
+      next += step;
     });
   }
 };
@@ -172,9 +172,9 @@ JLSKETCH_INLINE unsigned stages_of(const Butterflies<T>& job) {
 /// A pacer that takes `steps` to fetch what the job asks for.
 template <size_t Lines, class T>
 JLSKETCH_INLINE Pacer<Lines> pacer_of(const Butterflies<T>& job, size_t steps) {
-  if (job.ahead_bytes == 0) return {&job, 0};
-  return {reinterpret_cast<const void*>(job.ahead),
-          static_cast<ptrdiff_t>(ceil_div(job.ahead_bytes, steps * Lines))};
+  // With nothing to fetch, it asks for a line that is in the cache: a bad address would be slow.
+  if (job.ahead_bytes == 0) return {reinterpret_cast<std::uintptr_t>(&job), 0};
+  return {job.ahead, ceil_div(job.ahead_bytes, steps * Lines)};
 }
 
 inline constexpr size_t kGroupLines = kGroup * sizeof(Words) / kCacheLine;

@@ -182,7 +182,7 @@ struct Routing {
   ptrdiff_t x_stride;
   T* y;
   ptrdiff_t y_stride;
-  size_t width;  ///< 1, one or two cache lines, or anything longer.
+  size_t width;  ///< To scatter: 1, one or two cache lines, or anything longer.
   T scale;
   Upcoming upcoming{};
 };

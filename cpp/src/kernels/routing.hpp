@@ -190,7 +190,7 @@ template <class T>
 void gather(const Routing<T>& job, const uint32_t* bundles, const uint32_t* end) {
   if (job.width == 1) return gather_numbers(job, bundles, end);
   if (job.width == kPerCacheLine<T>) return gather_spans<kVectorsPerCacheLine>(job, bundles, end);
-  if (job.width > 2 * kPerCacheLine<T>) return gather_wide(job, bundles, end);
+  if (job.width != 2 * kPerCacheLine<T>) return gather_wide(job, bundles, end);
   gather_spans<2 * kVectorsPerCacheLine>(job, bundles, end);
 }
 

@@ -56,7 +56,7 @@ void ColumnMap::apply_by_clusters(Direction direction, const SparseJob& job,
 
 void ColumnMap::apply_sparse(Direction direction, const SparseJob& job) const {
   // The columns of the adjoint are rows, which cannot be drawn alone.
-  if (direction == Direction::adjoint) return Map::apply_sparse(direction, job);
+  if (direction == Direction::adjoint) return apply_as_dense(direction, job);
   prepare(job);
   add_all_columns(direction, job);
 }

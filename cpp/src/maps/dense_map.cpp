@@ -248,7 +248,7 @@ void DenseMap<Cell>::apply_sparse(Direction direction, const SparseJob& job) con
   const auto entries = static_cast<double>(job.x.values.size);
   if (8 * entries > static_cast<double>(job.x.count + 8) * static_cast<double>(k) ||
       k > kTallestPanel) {
-    return Map::apply_sparse(direction, job);
+    return apply_as_dense(direction, job);
   }
   Weights weights(*this, direction);
   weights.keep_if_small(job.threads);

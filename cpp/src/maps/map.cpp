@@ -5,7 +5,7 @@
 
 namespace jlsketch {
 
-void Map::apply_sparse(Direction direction, const SparseJob& job) const {
+void Map::apply_as_dense(Direction direction, const SparseJob& job) const {
   const SparseView& x = job.x;
   with_result_type(job.y, [&]<class T>(T) {
     // Tiles do not depend on the threads, since their size may choose the kernel.

@@ -53,7 +53,10 @@ class Map {
   virtual void apply(Direction direction, const DenseJob& job) const = 0;
 
   /// Unless a family knows better, sparse input is made dense a tile at a time.
-  virtual void apply_sparse(Direction direction, const SparseJob& job) const;
+  virtual void apply_sparse(Direction direction, const SparseJob& job) const {
+    apply_as_dense(direction, job);
+  }
+  void apply_as_dense(Direction direction, const SparseJob& job) const;
 
   /// The result of sparse input as a sparse matrix of job.y's type, for the sparse families.
   [[nodiscard]] virtual AnyCsr apply_to_csr(const SparseJob& job) const;

@@ -245,10 +245,8 @@ void SparseMap::forward_by_rows(const DenseJob& job, size_t span) const {
       });
       words.clear();
       append_bundles(terms, rows.size(), words);
-      const InputTile<T> x(job.x, {vectors, entries, Line::entry});
-      kernels<T>().gather(
-          {x.data, x.stride, y.data, y.stride, vectors.size(), static_cast<T>(scale)}, words.data(),
-          words.data() + words.size());
+      const Sources<T> x(job.x, {vectors, entries, Line::entry}, scale);
+      kernels<T>().gather(x.to(y, {}), words.data(), words.data() + words.size());
     });
     job.deliver(y);
   });

@@ -37,7 +37,7 @@ class Srht final : public Map {
   }
 
   void apply_sparse(Direction direction, const SparseJob& job) const override {
-    if (direction == Direction::adjoint) return Map::apply_sparse(direction, job);
+    if (direction == Direction::adjoint) return apply_as_dense(direction, job);
     with_samples([&](const uint32_t* samples) {
       with_result_type(job.y, [&]<class T>(T) { forward_sparse<T>(job, samples); });
     });
