@@ -107,7 +107,6 @@ void bind_maps(py::module_& module) {
                                return std::vector(family.parameters.begin(),
                                                   family.parameters.end());
                              })
-      .def_readonly("most_features", &Family::most_features)
       .def_readonly("most_components", &Family::most_components)
       .def_readonly("sparse", &Family::sparse)
       .def_readonly("orthogonal", &Family::orthogonal)

@@ -21,7 +21,6 @@ class NotFiniteError(ValueError):
 class Family:
     name: str
     parameters: list[str]
-    most_features: int
     most_components: int
     sparse: bool
     orthogonal: bool

@@ -192,12 +192,18 @@ size_t vectors_in(size_t bytes, size_t width) {
   return count < 16 ? count : count / 16 * 16;
 }
 
-/// The vectors of one task: enough for the L2 cache, and, while memory allows, enough to use
-/// whole cache lines of a columnar view. Fewer, so that the threads get equal shares.
+/// The most vectors of one task: enough for the L2 cache, and, while memory allows, enough to use
+/// whole cache lines of a columnar view.
+template <class T>
+size_t most_vectors_per_task(size_t width) {
+  return std::max(vectors_in<T>(256 << 10, width),
+                  std::min<size_t>(16, vectors_in<T>(2 << 20, width)));
+}
+
+/// Fewer than that, so that the threads get equal shares.
 template <class T>
 size_t vectors_per_task(size_t count, size_t width, unsigned threads) {
-  const size_t most = std::max(vectors_in<T>(256 << 10, width),
-                               std::min<size_t>(16, vectors_in<T>(2 << 20, width)));
+  const size_t most = most_vectors_per_task<T>(width);
   const size_t share = ceil_div(count, round_up(ceil_div(count, most), threads));
   return std::min(most, share < 16 ? share : round_up(share, 16));
 }

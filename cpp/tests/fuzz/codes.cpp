@@ -66,8 +66,8 @@ void search_table(const Corpus& corpus, const DenseView& queries, CodeSettings c
     check(opened.shortlist(queries, request));
     const auto placed = opened.placed(allowed);
     check(search_parts(std::array{Part{opened, allowed, built.size() / 2, placed}}, queries));
-    const Index copied({.rows = corpus.rows, .metric = corpus.metric, .subset = last},
-                       std::array{Selection{opened, last}});
+    const Index copied(std::array{Selection{opened, last}},
+                       {.rows = corpus.rows, .metric = corpus.metric, .subset = last});
     check(copied.search(queries, request));
   } catch (const std::invalid_argument&) {
     return;

@@ -31,7 +31,7 @@ class Fjlt final : public Map {
     with_result_type(job.y, [&]<class T>(T) {
       // Tiles do not depend on the threads, since their size chooses the matrix's kernel.
       const size_t tile =
-          std::min<size_t>(128, vectors_per_task<T>(count, std::max<size_t>(width_, k), 1));
+          std::min<size_t>(128, most_vectors_per_task<T>(std::max<size_t>(width_, k)));
       const unsigned inner = count <= tile ? threads : 1;
       parallel_pieces(count, tile, threads, [&](Range vectors) {
         const SignStrings signs(1, width_);
