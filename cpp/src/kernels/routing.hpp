@@ -124,37 +124,43 @@ void gather_spans(const Routing<T> job, const uint32_t* bundles, const uint32_t*
       });
 }
 
-/// Reads several sources abreast: one core gets more from main memory by many streams than by one.
+/// One core gets more from main memory by many streams than by one.
+inline constexpr size_t kStreams = 12;
+
+/// Adds up to kStreams sources to y, reading them abreast.
+template <class T>
+JLSKETCH_INLINE void add_abreast(const Routing<T>& job, std::span<const uint32_t> sources, T* y) {
+  const size_t count = sources.size();
+  const T* x[kStreams];
+  T weights[kStreams];
+  for (size_t i = 0; i < count; ++i) {
+    x[i] = row_of(job.x, sources[i] / 2, job.x_stride);
+    weights[i] = sources[i] % 2 == 0 ? job.scale : -job.scale;
+  }
+  size_t at = 0;
+  const auto add_spans = [&]<size_t N>() JLSKETCH_LAMBDA {
+    constexpr size_t kSize = N == 0 ? 1 : N * kLanes<T>;
+    for (; at + kSize <= job.width; at += kSize) {
+      Span<T, N> sum(y + at);
+      for (size_t i = 0; i < count; ++i) sum.add(Span<T, N>(x[i] + at), weights[i]);
+      sum.write(y + at);
+    }
+  };
+  add_spans.template operator()<2 * kVectorsPerCacheLine>();
+  add_spans.template operator()<1>();
+  add_spans.template operator()<0>();
+}
+
 template <class T>
 void gather_wide(const Routing<T> job, const uint32_t* bundles, const uint32_t* end) {
-  constexpr size_t kStreams = 12;
-  for_each_target(bundles, end,
-                  [&](uint32_t line, const uint32_t* sources, size_t length) JLSKETCH_LAMBDA {
-                    T* y = row_of(job.y, line, job.y_stride);
-                    const size_t abreast = ceil_div(length, ceil_div(length, kStreams));
-                    for (size_t first = 0; first < length; first += abreast) {
-                      const size_t count = std::min(abreast, length - first);
-                      const T* x[kStreams];
-                      T weights[kStreams];
-                      for (size_t i = 0; i < count; ++i) {
-                        x[i] = row_of(job.x, sources[first + i] / 2, job.x_stride);
-                        weights[i] = sources[first + i] % 2 == 0 ? job.scale : -job.scale;
-                      }
-                      size_t at = 0;
-                      const auto add_spans = [&]<size_t N>() JLSKETCH_LAMBDA {
-                        constexpr size_t kSize = N == 0 ? 1 : N * kLanes<T>;
-                        for (; at + kSize <= job.width; at += kSize) {
-                          Span<T, N> sum(y + at);
-                          for (size_t i = 0; i < count; ++i)
-                            sum.add(Span<T, N>(x[i] + at), weights[i]);
-                          sum.write(y + at);
-                        }
-                      };
-                      add_spans.template operator()<2 * kVectorsPerCacheLine>();
-                      add_spans.template operator()<1>();
-                      add_spans.template operator()<0>();
-                    }
-                  });
+  const auto add_line = [&](uint32_t line, const uint32_t* sources, size_t length) JLSKETCH_LAMBDA {
+    const size_t abreast = ceil_div(length, ceil_div(length, kStreams));
+    for (size_t first = 0; first < length; first += abreast) {
+      add_abreast(job, {sources + first, std::min(abreast, length - first)},
+                  row_of(job.y, line, job.y_stride));
+    }
+  };
+  for_each_target(bundles, end, add_line);
 }
 
 /// Adds the terms of `Lines` lines in turn, since each addition waits for the one before.

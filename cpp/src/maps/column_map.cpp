@@ -39,18 +39,15 @@ void ColumnMap::apply_by_clusters(Direction direction, const SparseJob& job,
       job.x, std::min<size_t>(16, vectors_per_task<T>(job.x.count, job.y.width(), threads)));
   for (size_t slab = 0; slab < clusters.slabs(); ++slab) {
     clusters.load(slab, threads);
-    parallel_pieces(clusters.count(), ceil_div(clusters.count(), 32 * size_t{threads}), threads,
-                    [&](Range task) {
-                      for (size_t cluster = task.begin; cluster < task.end; ++cluster) {
-                        const Window<T> y(job.y, shape_of(job, clusters.vectors(cluster)));
-                        slab == 0 ? y.clear() : y.read_from(job.y);
-                        clusters.read(cluster, [&](std::span<Entry<T>> entries) {
-                          add_columns(direction, entries, job.start, y);
-                        });
-                        slab + 1 < clusters.slabs() ? y.write_to(job.y) : job.deliver(y);
-                        checkpoint();
-                      }
-                    });
+    // Threads claim runs of clusters, so each reads the pieces in order.
+    parallel_for(clusters.count(), threads, [&](size_t cluster) {
+      const Window<T> y(job.y, shape_of(job, clusters.vectors(cluster)));
+      slab == 0 ? y.clear() : y.read_from(job.y);
+      clusters.read(cluster, [&](std::span<Entry<T>> entries) {
+        add_columns(direction, entries, job.start, y);
+      });
+      slab + 1 < clusters.slabs() ? y.write_to(job.y) : job.deliver(y);
+    });
   }
 }
 

@@ -7,6 +7,7 @@
 namespace jlsketch {
 namespace {
 
+/// Beyond these many rows, even one strip of the adjoint would take over 16 MB.
 constexpr size_t kTallestPanel = 1 << 18;
 
 Range strips_of(Range outputs) {

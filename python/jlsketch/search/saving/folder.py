@@ -47,7 +47,8 @@ def _held(folder: Path, empty: Snapshot, entry: dict[str, Any]) -> Held:
         return Held.whole(segment)
     file = MappedFile(folder / Path(live["name"]).name, live["size"])
     bits = file.checked("live", live["arrays"]["live"]).copy()
-    if np.count_nonzero(np.unpackbits(bits, count=segment.size, bitorder="little")) != live["rows"]:
+    past_the_end = int(bits[-1]) >> (segment.size - 1) % 8 + 1
+    if int(np.bitwise_count(bits).sum()) - past_the_end.bit_count() != live["rows"]:
         raise ValueError(f"{file.path} does not leave {live['rows']:,} rows")
     return Held(segment, live["rows"], bits)
 
